@@ -1,0 +1,1 @@
+sources += files('vector_code.cpp')

@@ -1,0 +1,51 @@
+#include "jit/vector_code.hpp"
+
+#include <algorithm>
+
+namespace eltjit::jit {
+namespace {
+
+std::size_t hash(const Instruction& instruction) {
+  std::uint64_t mixed = static_cast<std::uint64_t>(instruction.primitive) << 32U | instruction.immediate;
+  for (const std::int32_t operand : instruction.operands) {
+    mixed = (mixed + static_cast<std::uint32_t>(operand)) * 0x9E3779B97F4A7C15U;
+  }
+  return mixed >> 32U;
+}
+
+}  // namespace
+
+Vec VectorCode::append(const Instruction& instruction) {
+  if (2 * instructions_.size() >= buckets_.size()) rehash();
+  const std::size_t mask = buckets_.size() - 1;
+  std::size_t bucket = hash(instruction) & mask;
+  for (; buckets_[bucket] >= 0; bucket = (bucket + 1) & mask) {
+    if (instructions_[buckets_[bucket]] == instruction) return {this, buckets_[bucket]};
+  }
+  buckets_[bucket] = static_cast<std::int32_t>(instructions_.size());
+  instructions_.push_back(instruction);
+  return {this, buckets_[bucket]};
+}
+
+Vec VectorCode::table(const Table& entries) {
+  using Bits = std::array<std::uint32_t, 4>;
+  const auto found = std::find_if(tables_.begin(), tables_.end(), [&](const Table& known) {
+    return std::bit_cast<Bits>(known) == std::bit_cast<Bits>(entries);
+  });
+  const auto index = static_cast<std::uint32_t>(found - tables_.begin());
+  if (found == tables_.end()) tables_.push_back(entries);
+  return append({Primitive::table, {-1, -1, -1}, index});
+}
+
+void VectorCode::rehash() {
+  buckets_.assign(std::max<std::size_t>(64, 4 * buckets_.size()), -1);
+  instructions_.reserve(buckets_.size() / 2);
+  const std::size_t mask = buckets_.size() - 1;
+  for (std::size_t id = 0; id < instructions_.size(); ++id) {
+    std::size_t bucket = hash(instructions_[id]) & mask;
+    while (buckets_[bucket] >= 0) bucket = (bucket + 1) & mask;
+    buckets_[bucket] = static_cast<std::int32_t>(id);
+  }
+}
+
+}  // namespace eltjit::jit

@@ -1,0 +1,129 @@
+// Straight-line code over vectors of 32-bit lanes, in SSA form. Operators are written once, in these
+// primitives, and each primitive gives the same bits on every ISA.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <vector>
+
+namespace eltjit::jit {
+
+enum class Primitive : std::uint8_t {
+  // clang-format off
+  input,     // immediate: the tensor
+  constant,  // immediate: the bits of every lane
+  table,     // immediate: an index into VectorCode::tables
+  add, sub, mul, div, sqrt, raw_min, raw_max, fma, fms, fnma, round, to_int, to_float,
+  bit_and, bit_or, bit_xor, bit_and_not,
+  int_add, int_sub, int_min, int_max, uint_min, uint_max, shift_left, shift_right, shift_right_signed,
+  compare, select, lookup,
+  // clang-format on
+};
+
+// The values are the immediates of vcmpps. Only `ne`, `unordered` and the `not_` forms hold with a NaN.
+enum class Compare : std::uint8_t {
+  // clang-format off
+  eq = 0, unordered = 3, ne = 4, lt = 17, le = 18, not_lt = 21, not_le = 22, ge = 29, gt = 30,
+  // clang-format on
+};
+
+// The values are the immediates of vroundps.
+enum class Rounding : std::uint8_t { nearest_even = 8, down = 9 };
+
+struct Instruction {
+  Primitive primitive = Primitive::constant;
+  std::array<std::int32_t, 3> operands{-1, -1, -1};
+  std::uint32_t immediate = 0;
+
+  bool operator==(const Instruction&) const = default;
+};
+
+class VectorCode;
+
+// A value of a VectorCode.
+struct Vec {
+  VectorCode* code = nullptr;
+  std::int32_t id = -1;
+
+  // Constants of the same code.
+  Vec constant(float value) const { return bits(std::bit_cast<std::uint32_t>(value)); }
+  Vec bits(std::uint32_t pattern) const;
+};
+
+class VectorCode {
+ public:
+  using Table = std::array<float, 4>;
+
+  // Equal instructions merge.
+  Vec append(const Instruction& instruction);
+  Vec table(const Table& entries);
+
+  const std::vector<Instruction>& instructions() const { return instructions_; }
+  const std::vector<Table>& tables() const { return tables_; }
+
+ private:
+  void rehash();
+
+  std::vector<Instruction> instructions_;
+  std::vector<Table> tables_;
+  std::vector<std::int32_t> buckets_;
+};
+
+inline Vec Vec::bits(std::uint32_t pattern) const {
+  return code->append({Primitive::constant, {-1, -1, -1}, pattern});
+}
+
+inline Vec emit(Primitive primitive, Vec a, Vec b = {}, Vec c = {}, std::uint32_t immediate = 0) {
+  return a.code->append({primitive, {a.id, b.id, c.id}, immediate});
+}
+
+inline Vec operator+(Vec a, Vec b) { return emit(Primitive::add, a, b); }
+inline Vec operator-(Vec a, Vec b) { return emit(Primitive::sub, a, b); }
+inline Vec operator*(Vec a, Vec b) { return emit(Primitive::mul, a, b); }
+inline Vec operator/(Vec a, Vec b) { return emit(Primitive::div, a, b); }
+inline Vec sqrt(Vec a) { return emit(Primitive::sqrt, a); }
+// x86's rule: b if either is NaN or both are zeros.
+inline Vec raw_min(Vec a, Vec b) { return emit(Primitive::raw_min, a, b); }
+inline Vec raw_max(Vec a, Vec b) { return emit(Primitive::raw_max, a, b); }
+// a * b + c, a * b - c and c - a * b, each rounded once.
+inline Vec fma(Vec a, Vec b, Vec c) { return emit(Primitive::fma, a, b, c); }
+inline Vec fms(Vec a, Vec b, Vec c) { return emit(Primitive::fms, a, b, c); }
+inline Vec fnma(Vec a, Vec b, Vec c) { return emit(Primitive::fnma, a, b, c); }
+inline Vec round(Vec a, Rounding mode) {
+  return emit(Primitive::round, a, {}, {}, static_cast<std::uint32_t>(mode));
+}
+// To nearest even; NaN and values out of range give INT32_MIN.
+inline Vec to_int(Vec a) { return emit(Primitive::to_int, a); }
+inline Vec to_float(Vec a) { return emit(Primitive::to_float, a); }
+
+inline Vec operator&(Vec a, Vec b) { return emit(Primitive::bit_and, a, b); }
+inline Vec operator|(Vec a, Vec b) { return emit(Primitive::bit_or, a, b); }
+inline Vec operator^(Vec a, Vec b) { return emit(Primitive::bit_xor, a, b); }
+// ~a & b.
+inline Vec and_not(Vec a, Vec b) { return emit(Primitive::bit_and_not, a, b); }
+
+inline Vec int_add(Vec a, Vec b) { return emit(Primitive::int_add, a, b); }
+inline Vec int_sub(Vec a, Vec b) { return emit(Primitive::int_sub, a, b); }
+inline Vec int_min(Vec a, Vec b) { return emit(Primitive::int_min, a, b); }
+inline Vec int_max(Vec a, Vec b) { return emit(Primitive::int_max, a, b); }
+inline Vec uint_min(Vec a, Vec b) { return emit(Primitive::uint_min, a, b); }
+inline Vec uint_max(Vec a, Vec b) { return emit(Primitive::uint_max, a, b); }
+inline Vec shift_left(Vec a, unsigned count) { return emit(Primitive::shift_left, a, {}, {}, count); }
+inline Vec shift_right(Vec a, unsigned count) { return emit(Primitive::shift_right, a, {}, {}, count); }
+inline Vec shift_right_signed(Vec a, unsigned count) {
+  return emit(Primitive::shift_right_signed, a, {}, {}, count);
+}
+
+// All ones where the comparison holds, else zero.
+inline Vec compare(Vec a, Compare how, Vec b) {
+  return emit(Primitive::compare, a, b, {}, static_cast<std::uint32_t>(how));
+}
+// `set` where the sign bit of `mask` is set, else `clear`.
+inline Vec select(Vec mask, Vec set, Vec clear) { return emit(Primitive::select, mask, set, clear); }
+// entries[index & 3], by one shuffle.
+inline Vec lookup(const VectorCode::Table& entries, Vec index) {
+  return emit(Primitive::lookup, index.code->table(entries), index);
+}
+
+}  // namespace eltjit::jit

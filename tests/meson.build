@@ -1,0 +1,10 @@
+gtest_dep = dependency('gtest_main')
+# Test code is compiled far more often than it is the bottleneck of a run.
+test_options = ['optimization=1']
+
+subdir('core')
+subdir('jit')
+subdir('math')
+subdir('conformance')
+subdir('dispatch')
+subdir('api')
