@@ -1,1 +1,3 @@
 sources += files('vector_code.cpp')
+sources += files('operators.cpp')
+subdir('math')

@@ -1,0 +1,1 @@
+sources += files('exponential.cpp', 'gates.cpp', 'saturating.cpp')
