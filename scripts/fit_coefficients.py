@@ -18,6 +18,7 @@ Function = Callable[[mp.mpf], mp.mpf]
 
 POINTS = 600
 ITERATIONS = 400
+HALF_LN2 = 0.3467  # With room for the rounding of the argument's reduction.
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,11 @@ def gelu_slope() -> mp.mpf:
     return mp.mpf(float(np.float32(-mp.sqrt(2 / mp.pi) / mp.ln2)))
 
 
+def exp_fit(name: str, weight: Function, terms: int) -> Fit:
+    comment = "e^r = 1 + r P(r) for |r| <= ln(2) / 2."
+    return Fit(name, comment, lambda r: mp.expm1(r) / r, weight, (-HALF_LN2, HALF_LN2), terms)
+
+
 def atanh_fit(name: str, largest: float, terms: int) -> Fit:
     return Fit(
         name,
@@ -104,24 +110,10 @@ def atanh_fit(name: str, largest: float, terms: int) -> Fit:
 
 
 def fits() -> list[Fit]:
-    half_ln2 = 0.3467
     return [
-        Fit(
-            "exp",
-            "e^r = 1 + r P(r) for |r| <= ln(2) / 2.",
-            lambda r: mp.expm1(r) / r,
-            lambda r: r / ulp(mp.exp(r)),
-            (-half_ln2, half_ln2),
-            5,
-        ),
-        Fit(
-            "exp_divisor",
-            "The same, weighted for a result that is divided by it.",
-            lambda r: mp.expm1(r) / r,
-            lambda r: r * mp.exp(-2 * r) / ulp(mp.exp(-r)),
-            (-half_ln2, half_ln2),
-            5,
-        ),
+        exp_fit("exp", lambda r: r / ulp(mp.exp(r)), 5),
+        exp_fit("sigmoid", lambda r: r / relative(mp.exp(r)), 6),
+        exp_fit("silu", lambda r: r / relative(mp.exp(r)), 5),
         Fit(
             "exp2",
             "2^r = 1 + r P(r) for |r| <= 1 / 2.",
@@ -145,7 +137,7 @@ def fits() -> list[Fit]:
             "e^(2 r) = 1 + r P(r) for |r| <= ln(2) / 4, weighted for x = r + 2 ln(2).",
             lambda r: mp.expm1(2 * r) / r,
             lambda r: r * 32 / (1 + 16 * mp.exp(2 * r)) ** 2 / ulp(0.5) * (2 if r > -0.04 else 1),
-            (-half_ln2 / 2, half_ln2 / 2),
+            (-HALF_LN2 / 2, HALF_LN2 / 2),
             5,
         ),
         Fit(
@@ -153,24 +145,25 @@ def fits() -> list[Fit]:
             "tanh(r) = r + r^3 P(r^2) for |r| <= ln(2) / 4.",
             of_root(lambda r: (mp.tanh(r) - r) / r**3),
             of_root(lambda r: r**3 / relative(mp.tanh(r))),
-            (0, half_ln2**2 / 4),
+            (0, HALF_LN2**2 / 4),
             2,
         ),
         Fit(
             "erf_inner",
-            "erf(x) = x + x P(x^2) for |x| <= 1.",
-            of_root(lambda x: mp.erf(x) / x - 1),
+            "erf(x) = x - x P(x^2) for |x| <= 1.",
+            of_root(lambda x: 1 - mp.erf(x) / x),
             of_root(lambda x: x / relative(mp.erf(x))),
             (0, 1),
             6,
         ),
         Fit(
             "erf_outer",
-            "erf(1 + d) = 1 - 1 / P(d)^4 for 0 <= d <= 3.",
-            lambda d: mp.erfc(1 + d) ** -0.25,
-            lambda d: 4 * mp.erfc(1 + d) ** 1.25 / ulp(0.5),
+            "erf(1 + d) = 1 - (P(d) / Q(d))^2 for 0 <= d <= 3.",
+            lambda d: mp.sqrt(mp.erfc(1 + d)),
+            lambda d: 2 * mp.sqrt(mp.erfc(1 + d)) / ulp(0.5),
             (0, 3),
-            7,
+            5,
+            4,
         ),
         Fit(
             "gelu",
@@ -184,9 +177,9 @@ def fits() -> list[Fit]:
         ),
         Fit(
             "gelu_fast",
-            "erfc(a / sqrt(2)) / 2 = 1 / P(a)^8 for 0 <= a <= 6.",
-            lambda a: normal_tail(a) ** -0.125,
-            lambda a: 8 * normal_tail(a) ** 1.125 * max(a, 1) / ulp(0.5),
+            "erfc(a / sqrt(2)) / 2 = 1 / P(a)^16 for 0 <= a <= 6.",
+            lambda a: normal_tail(a) ** (-1 / 16),
+            lambda a: 16 * normal_tail(a) ** (17 / 16) * max(a, 1) / ulp(0.5),
             (0, 6),
             7,
         ),

@@ -17,13 +17,23 @@ inline constexpr std::array exp{
     8.262642e-03F,
 };
 
-// The same, weighted for a result that is divided by it.
-inline constexpr std::array exp_divisor{
-    9.9999994e-01F,
-    4.9999154e-01F,
-    1.6667117e-01F,
-    4.1897487e-02F,
-    8.317225e-03F,
+// e^r = 1 + r P(r) for |r| <= ln(2) / 2.
+inline constexpr std::array sigmoid{
+    1.0e+00F,
+    4.9999994e-01F,
+    1.6666521e-01F,
+    4.1668262e-02F,
+    8.368669e-03F,
+    1.3820888e-03F,
+};
+
+// e^r = 1 + r P(r) for |r| <= ln(2) / 2.
+inline constexpr std::array silu{
+    9.999997e-01F,
+    4.999915e-01F,
+    1.6667648e-01F,
+    4.1897878e-02F,
+    8.289745e-03F,
 };
 
 // 2^r = 1 + r P(r) for |r| <= 1 / 2.
@@ -73,25 +83,30 @@ inline constexpr std::array tanh_fast{
     1.3110477e-01F,
 };
 
-// erf(x) = x + x P(x^2) for |x| <= 1.
+// erf(x) = x - x P(x^2) for |x| <= 1.
 inline constexpr std::array erf_inner{
-    1.2837912e-01F,
-    -3.7612322e-01F,
-    1.12801455e-01F,
-    -2.6710276e-02F,
-    4.916276e-03F,
-    -5.6259235e-04F,
+    -1.2837912e-01F,
+    3.7612322e-01F,
+    -1.12801455e-01F,
+    2.6710276e-02F,
+    -4.916276e-03F,
+    5.6259235e-04F,
 };
 
-// erf(1 + d) = 1 - 1 / P(d)^4 for 0 <= d <= 3.
+// erf(1 + d) = 1 - (P(d) / Q(d))^2 for 0 <= d <= 3.
 inline constexpr std::array erf_outer{
-    1.5878848e+00F,
-    1.0473156e+00F,
-    6.852225e-01F,
-    2.8300545e-01F,
-    2.0751974e-01F,
-    -5.066649e-02F,
-    6.332841e-02F,
+    1.868084e+01F,
+    -2.3279083e+01F,
+    1.12294035e+01F,
+    -2.4835532e+00F,
+    2.1219769e-01F,
+};
+inline constexpr std::array erf_outer_denominator{
+    4.7101326e+01F,
+    3.4541166e+00F,
+    1.1726029e+01F,
+    4.6392763e-01F,
+    1.0e+00F,
 };
 
 // erfc(a / sqrt(2)) = 2^(a (gelu_slope + a P(a) / Q(a))) for 0 <= a <= 14.5.
@@ -108,15 +123,15 @@ inline constexpr std::array gelu_denominator{
     1.0e+00F,
 };
 
-// erfc(a / sqrt(2)) / 2 = 1 / P(a)^8 for 0 <= a <= 6.
+// erfc(a / sqrt(2)) / 2 = 1 / P(a)^16 for 0 <= a <= 6.
 inline constexpr std::array gelu_fast{
-    1.0905085e+00F,
-    1.0872784e-01F,
-    4.9063493e-02F,
-    8.832956e-03F,
-    1.6164352e-03F,
-    -1.0151537e-04F,
-    1.1141874e-04F,
+    1.0442739e+00F,
+    5.20727e-02F,
+    2.2091547e-02F,
+    3.3928682e-03F,
+    6.5905064e-05F,
+    4.0956485e-05F,
+    7.0182555e-06F,
 };
 // clang-format on
 

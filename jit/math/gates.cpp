@@ -24,11 +24,11 @@ Fraction logistic(Vec lifted_power, Vec r, std::span<const float> series) {
 constexpr float sigmoid_lowest = -110;
 constexpr float sigmoid_highest = 20;
 
-Fraction sigmoid_fraction(Vec x) {
+Fraction sigmoid_fraction(Vec x, std::span<const float> series) {
   const Vec bounded = within(x, sigmoid_lowest, sigmoid_highest);
   const auto [n, power] = nearest_exponent(bounded, x.constant(log2e), lift_exponent);
   const Vec r = fma(n, x.constant(ln2_rest), fms(n, x.constant(ln2), bounded));
-  return logistic(power, r, coefficients::exp_divisor);
+  return logistic(power, r, series);
 }
 
 // Multiplying first is exact. It overflows only where the gate is 1, and there the minimum gives x.
@@ -37,11 +37,11 @@ Vec gated(Vec x, Fraction gate) { return raw_min(abs(x), x * gate.numerator / ga
 }  // namespace
 
 Vec sigmoid(Vec x) {
-  const auto [numerator, denominator] = sigmoid_fraction(x);
+  const auto [numerator, denominator] = sigmoid_fraction(x, coefficients::sigmoid);
   return numerator / denominator;
 }
 
-Vec silu(Vec x) { return gated(at_least(x, sigmoid_lowest), sigmoid_fraction(x)); }
+Vec silu(Vec x) { return gated(at_least(x, sigmoid_lowest), sigmoid_fraction(x, coefficients::silu)); }
 
 // (1 + tanh(u)) / 2 = sigmoid(2 u), taken in base 2.
 Vec gelu_tanh(Vec x) {
@@ -57,7 +57,7 @@ Vec gelu_tanh(Vec x) {
 // max(x, 0) - a erfc(a / sqrt(2)) / 2 for a = |x|, which does not cancel in the negative tail.
 Vec gelu(Vec x) {
   const Vec a = capped_magnitude(x, 14.5F);
-  const Vec bend = polynomial(a, coefficients::gelu) / polynomial(a, coefficients::gelu_denominator);
+  const Vec bend = rational(a, coefficients::gelu, coefficients::gelu_denominator);
   const Vec factor = fma(a, bend, x.constant(coefficients::gelu_slope));
   const auto [n, power] = nearest_exponent(a, factor, lift_exponent - 1);
   const Vec r = fms(a, factor, n);
@@ -68,7 +68,8 @@ Vec gelu(Vec x) {
 // The same, with a tail that is right only in absolute terms. At the cap the divisor is infinite.
 Vec fast_gelu(Vec x) {
   const Vec a = capped_magnitude(x, 100);
-  return at_least(x, -0.0F) - a / square(square(square(polynomial(a, coefficients::gelu_fast))));
+  const Vec divisor = square(square(square(square(polynomial(a, coefficients::gelu_fast)))));
+  return at_least(x, -0.0F) - a / divisor;
 }
 
 // x + 3 is exact near -3, where x / 6 + 1 / 2 would cancel.

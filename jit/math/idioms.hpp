@@ -40,6 +40,11 @@ inline Vec polynomial(Vec x, std::span<const float> coefficients, float scale = 
   return sum;
 }
 
+inline Vec rational(Vec x, std::span<const float> numerator, std::span<const float> denominator) {
+  const Vec above = polynomial(x, numerator);
+  return above / polynomial(x, denominator);
+}
+
 struct Exponent {
   Vec n;      // A whole number.
   Vec power;  // 2^(n + offset), where that is normal.

@@ -1,7 +1,7 @@
 // tanh and erf: odd, and rising to 1.
 //
-// The accurate forms are b + b c, with b = x clamped to [-1, 1]. The correction c has one formula for
-// |x| <= 1 and another beyond. The two cross at |x| = 1, so a maximum picks the right one, and b
+// The accurate forms are b - b c, with b = x clamped to [-1, 1]. The correction c has one formula for
+// |x| <= 1 and another beyond. The two cross at |x| = 1, so the smaller is the right one, and b
 // carries the sign and any NaN: there is no comparison, no blend and no sign to restore.
 #include "jit/math/coefficients.hpp"
 #include "jit/math/functions.hpp"
@@ -16,7 +16,7 @@ constexpr float erf_flat = 4;
 
 }  // namespace
 
-// c = -b^2 / d, where d is a polynomial inside and (e^(2 |x|) + 1) / 2 outside.
+// c = b^2 / d, where d is a polynomial inside and (e^(2 |x|) + 1) / 2 outside.
 Vec tanh(Vec x) {
   const Vec a = capped_magnitude(x, tanh_flat);
   const auto [n, half_power] = nearest_exponent(a, x.constant(2 * log2e), -1);
@@ -44,12 +44,13 @@ Vec fast_tanh(Vec x) {
   return fms(sum, t, difference) / fnma(difference, t, sum);
 }
 
-// c is a polynomial inside and -erfc(|x|) outside.
+// c is a polynomial inside and erfc(|x|) outside.
 Vec erf(Vec x) {
   const Vec beyond_one = capped_magnitude(x, erf_flat) - x.constant(1);
-  const Vec outer = x.constant(-1) / square(square(polynomial(beyond_one, coefficients::erf_outer)));
+  const Vec outer =
+      square(rational(beyond_one, coefficients::erf_outer, coefficients::erf_outer_denominator));
   const Vec b = within(x, -1, 1);
-  return fma(b, raw_max(polynomial(normal_square(b), coefficients::erf_inner), outer), b);
+  return fnma(b, raw_min(polynomial(normal_square(b), coefficients::erf_inner), outer), b);
 }
 
 }  // namespace eltjit::jit::math
