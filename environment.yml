@@ -1,0 +1,9 @@
+# The newer set of dependencies. Build against it with: meson setup build -Ddeps_prefix="$CONDA_PREFIX"
+name: eltjit
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - onednn=3.*=omp*
+  - xbyak=7.*
+  - ruff
