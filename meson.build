@@ -74,6 +74,7 @@ if not meson.is_subproject()
   endif
   # Some tests share code with the developer tools.
   if get_option('tools') or get_option('tests')
+    subdir('tests/support')
     subdir('tools')
   endif
   if get_option('tests')
