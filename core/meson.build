@@ -1,0 +1,16 @@
+sources += files(
+  'desc.cpp',
+  'describe.cpp',
+  'gradient.cpp',
+  'graph.cpp',
+  'layout_tag.cpp',
+  'names.cpp',
+  'operators.cpp',
+  'placement.cpp',
+  'problem.cpp',
+  'program.cpp',
+  'program_key.cpp',
+  'self_overlap.cpp',
+  'single_ops.cpp',
+  'ties.cpp',
+)

@@ -34,7 +34,7 @@ struct Node {
   Kind kind = Kind::constant;
   Op op = Op::add;
   std::array<std::int32_t, 3> operands{-1, -1, -1};
-  std::uint32_t payload = 0;  // An input's tensor, or a constant's bits.
+  std::uint32_t payload = 0;  // An input's tensor, or a constant's bits. See also core/ties.hpp.
 
   bool operator==(const Node&) const = default;
 };

@@ -1,0 +1,59 @@
+#include "core/names.hpp"
+
+#include "core/errors.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace eltjit::core {
+namespace {
+
+using Names = std::span<const std::string_view>;
+
+constexpr std::array<std::string_view, 5> type_names{"f32", "bf16", "f16", "s8", "u8"};
+constexpr std::array<std::string_view, 4> backend_names{"avx512", "avx2", "onednn", "scalar"};
+
+std::string_view name_at(Names names, std::size_t index, std::string_view what) {
+  if (index >= names.size()) reject(index, " is no ", what);
+  return names[index];
+}
+
+template <class Enum>
+std::optional<Enum> find(Names names, std::string_view name) {
+  const auto found = std::find(names.begin(), names.end(), normalised(name));
+  if (found == names.end()) return std::nullopt;
+  return static_cast<Enum>(found - names.begin());
+}
+
+}  // namespace
+
+std::string_view name_of(DType type) { return name_at(type_names, static_cast<std::size_t>(type), "type"); }
+
+std::string_view name_of(Backend backend) {
+  return name_at(backend_names, static_cast<std::size_t>(backend), "backend");
+}
+
+std::optional<DType> type_named(std::string_view name) { return find<DType>(type_names, name); }
+
+std::optional<Backend> backend_named(std::string_view name) {
+  std::string joined(name);
+  std::erase_if(joined, [](char letter) { return letter == '-' || letter == '_'; });  // As in AVX-512.
+  return find<Backend>(backend_names, joined);
+}
+
+std::string normalised(std::string_view text) {
+  std::string result;
+  for (const char letter : text) {
+    if (letter == ' ' || letter == '\t' || letter == '\r' || letter == '\n') continue;
+    result += letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  }
+  return result;
+}
+
+std::string text_of(std::span<const std::int64_t> dims) {
+  std::string text;
+  for (const std::int64_t extent : dims) text.append(text.empty() ? "" : "x").append(std::to_string(extent));
+  return text.empty() ? "scalar" : text;
+}
+
+}  // namespace eltjit::core

@@ -1,0 +1,181 @@
+#include "core/placement.hpp"
+
+#include "core/desc_access.hpp"
+#include "core/errors.hpp"
+#include "core/layout_tag.hpp"
+#include "core/names.hpp"
+#include "core/self_overlap.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace eltjit::core {
+namespace {
+
+using detail::DescAccess;
+using Axes = std::array<int, max_rank>;
+
+int rank_of(const Desc& desc) { return static_cast<int>(desc.dims().size()); }
+
+int rank_without_trailing_ones(const Desc& desc) {
+  int rank = rank_of(desc);
+  while (rank > 0 && desc.dims()[rank - 1] == 1) --rank;
+  return rank;
+}
+
+Axes axes_from(int first) {
+  Axes axes;
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+class Placer {
+ public:
+  explicit Placer(const detail::Graph& graph)
+      : graph_(graph), inputs_(graph.inputs().size()), count_(inputs_ + graph.written().size()) {}
+
+  Problem place() {
+    problem_.rank = rank_ = space_rank();
+    problem_.dims.fill(1);
+    problem_.tensors.reserve(count_);
+    for (std::size_t index = 0; index < count_; ++index) add_tensor(index);
+    check_size();
+    for (std::size_t index = inputs_; index < count_; ++index) settle_written(index);
+    return std::move(problem_);
+  }
+
+ private:
+  const Desc& desc(std::size_t index) const {
+    return index < inputs_ ? graph_.inputs()[index] : graph_.written()[index - inputs_].desc;
+  }
+
+  std::string name(std::size_t index) const {
+    return (index < inputs_ ? "input " + std::to_string(index)
+                            : "output " + std::to_string(index - inputs_)) +
+           " (" + text_of(desc(index).dims()) + ")";
+  }
+
+  // A tensor put at an axis must fit among the others. Only if all are put so do they set the rank.
+  int space_rank() const {
+    int rank = 0;
+    int reach = 0;
+    bool all_put = true;
+    for (std::size_t index = 0; index < count_; ++index) {
+      const int first = DescAccess::first_axis(desc(index)).value_or(-1);
+      const int needed = first < 0 ? rank_of(desc(index)) : rank_without_trailing_ones(desc(index));
+      rank = std::max(rank, needed);
+      reach = std::max(reach, first + needed);
+      all_put = all_put && first >= 0;
+    }
+    return all_put ? std::min(reach, max_rank) : rank;
+  }
+
+  Axes axes_of(std::size_t index) const {
+    const Desc& tensor = desc(index);
+    const Axes at_end = axes_from(rank_ - rank_of(tensor));
+    if (const std::optional<int> first = DescAccess::first_axis(tensor)) {
+      if (*first < 0) return at_end;
+      if (*first + rank_without_trailing_ones(tensor) > rank_) {
+        reject(name(index), " at axis ", *first, " reaches past the last axis of a space of rank ", rank_);
+      }
+      return axes_from(*first);
+    }
+    if (rank_of(tensor) == rank_ || rank_without_trailing_ones(tensor) == 0) return at_end;
+    if (DescAccess::letters(tensor) != 0) return named_axes(index);
+    for (std::size_t other = 0; other < count_; ++other) {
+      if (other == index || desc(other).blocks().empty()) continue;
+      reject(name(index), " has a lower rank than the blocked ", name(other),
+             ": place it with at_axis, or with a named tag such as \"nc\" or \"c\"");
+    }
+    return at_end;
+  }
+
+  Axes named_axes(std::size_t index) const {
+    constexpr std::array<std::string_view, max_rank + 1> spaces{"",      "", "nc", "ncw", "nchw",
+                                                                "ncdhw", "", "",   ""};
+    Axes axes{};
+    int next = 0;
+    for (std::size_t letter = 0; letter < axis_letters.size(); ++letter) {
+      if ((DescAccess::letters(desc(index)) >> letter & 1U) == 0) continue;
+      const std::size_t axis = spaces[rank_].find(axis_letters[letter]);
+      if (axis == std::string_view::npos) {
+        reject(name(index), ": a space of rank ", rank_, " has no axis named '", axis_letters[letter],
+               "'; place it with at_axis");
+      }
+      axes[next++] = static_cast<int>(axis);
+    }
+    return axes;
+  }
+
+  void add_tensor(std::size_t index) {
+    const Desc& given = desc(index);
+    const Axes axes = axes_of(index);
+    Tensor tensor;
+    tensor.type = given.type();
+    tensor.bytes = static_cast<std::int64_t>(given.bytes());
+    tensor.dims.fill(1);
+    for (int axis = 0; axis < rank_of(given); ++axis) {
+      if (given.dims()[axis] == 1) continue;
+      widen_space(index, axes[axis], given.dims()[axis]);
+      tensor.dims[axes[axis]] = given.dims()[axis];
+      tensor.strides[axes[axis]] = given.strides()[axis];
+    }
+    for (const Block& block : given.blocks()) {
+      // An overhanging axis of extent 1 still has its padding, so the space keeps it.
+      const int axis = axes[block.axis];
+      if (axis >= max_rank)
+        fail(Error::Code::limit_exceeded, name(index), " has a blocked axis past rank ", max_rank);
+      problem_.rank = std::max(problem_.rank, axis + 1);
+      tensor.blocks.push_back({axis, block.size});
+    }
+    problem_.tensors.push_back(std::move(tensor));
+  }
+
+  void widen_space(std::size_t index, int axis, std::int64_t extent) {
+    if (problem_.dims[axis] == 1) {
+      problem_.dims[axis] = extent;
+      set_by_[axis] = index;
+    } else if (problem_.dims[axis] != extent) {
+      reject(name(index), " does not broadcast with ", name(set_by_[axis]), ": on axis ", axis,
+             " their extents are ", extent, " and ", problem_.dims[axis]);
+    }
+  }
+
+  void check_size() const {
+    std::int64_t points = 1;
+    for (const std::int64_t extent : problem_.dims) {
+      if (__builtin_mul_overflow(points, std::max<std::int64_t>(extent, 1), &points) ||
+          points > max_tensor_bytes) {
+        fail(Error::Code::limit_exceeded, "the iteration space ",
+             text_of(std::span(problem_.dims).first(rank_)), " is too large: the limit is 2^47 points");
+      }
+    }
+  }
+
+  void settle_written(std::size_t index) {
+    if (overlaps_itself(desc(index))) {
+      reject(name(index), " overlaps itself: its strides are ", text_of(desc(index).strides()));
+    }
+    Tensor& tensor = problem_.tensors[index];
+    const auto axis = std::mismatch(tensor.dims.begin(), tensor.dims.end(), problem_.dims.begin()).first -
+                      tensor.dims.begin();
+    tensor.role = axis == max_rank ? Role::output : Role::sum;
+    if (tensor.role == Role::sum && !graph_.written()[index - inputs_].is_sum) {
+      reject(name(index), " does not span the space: on axis ", axis, " it has extent 1, but ",
+             name(set_by_[axis]), " has ", problem_.dims[axis], "; only a sum may be smaller");
+    }
+  }
+
+  const detail::Graph& graph_;
+  std::size_t inputs_;
+  std::size_t count_;
+  int rank_ = 0;
+  std::array<std::size_t, max_rank> set_by_{};  // The tensor that gave each axis its extent.
+  Problem problem_;
+};
+
+}  // namespace
+
+Problem place_tensors(const detail::Graph& graph) { return Placer(graph).place(); }
+
+}  // namespace eltjit::core

@@ -1,0 +1,56 @@
+#include "core/self_overlap.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+namespace eltjit::core {
+namespace {
+
+struct Axis {
+  std::int64_t stride = 0;
+  std::int64_t last = 0;         // The largest index.
+  std::int64_t reach_below = 0;  // How far the axes of smaller stride move together.
+};
+
+// Whether steps on these axes can undo `distance`. Nested strides leave no choice, so only tangled ones
+// search.
+bool can_return(std::span<const Axis> axes, std::int64_t distance, bool has_moved, int& budget) {
+  if (axes.empty()) return has_moved && distance == 0;
+  const Axis& axis = axes.back();
+  const std::int64_t fewest =
+      std::max<std::int64_t>((distance - axis.reach_below) / axis.stride, has_moved ? -axis.last : 0);
+  const std::int64_t most = std::min((distance + axis.reach_below) / axis.stride, axis.last);
+  for (std::int64_t steps = fewest; steps <= most; ++steps) {
+    const std::int64_t left = std::abs(distance - steps * axis.stride);
+    if (--budget < 0 || can_return(axes.first(axes.size() - 1), left, has_moved || steps != 0, budget))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool overlaps_itself(const Desc& desc) {
+  if (desc.bytes() == 0 || !desc.blocks().empty()) return false;
+  std::array<Axis, max_rank> storage;
+  std::size_t count = 0;
+  for (std::size_t axis = 0; axis < desc.dims().size(); ++axis) {
+    if (desc.dims()[axis] == 1) continue;
+    if (desc.strides()[axis] == 0) return true;
+    std::size_t place = count++;
+    for (; place > 0 && storage[place - 1].stride > desc.strides()[axis]; --place)
+      storage[place] = storage[place - 1];
+    storage[place] = {desc.strides()[axis], desc.dims()[axis] - 1};
+  }
+  const std::span axes(storage.data(), count);
+  std::int64_t reach = 0;
+  for (Axis& axis : axes) {
+    axis.reach_below = reach;
+    reach += axis.last * axis.stride;
+  }
+  int budget = 1 << 20;
+  return can_return(axes, 0, false, budget);
+}
+
+}  // namespace eltjit::core
