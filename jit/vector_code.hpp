@@ -16,8 +16,18 @@ enum class Primitive : std::uint8_t {
   table,     // immediate: an index into VectorCode::tables
   add, sub, mul, div, sqrt, raw_min, raw_max, fma, fms, fnma, round, to_int, to_float,
   bit_and, bit_or, bit_xor, bit_and_not,
-  int_add, int_sub, int_min, int_max, uint_min, uint_max, shift_left, shift_right, shift_right_signed,
-  compare, select, lookup,
+  int_add, int_sub, int_min, int_max, shift_left, shift_right, shift_right_signed,
+  compare, select,
+
+  // The rest serve loads, stores and loops. A quad is 128 bits.
+  byte_add, byte_sub, byte_min, byte_max,                      // saturating; immediate: 1 if signed
+  widen_s8, widen_u8, widen_u16, widen_f16, narrow_f16,        // from and to the low bytes
+  pack_s16, pack_u16, pack_s8, pack_u8,                        // saturating, within each quad
+  interleave_low, interleave_high, shuffle,                    // within each quad
+  permute,                                                     // indices, values
+  insert_quad, extract_quad, insert_half,                      // immediate: which
+  load, broadcast, load_into, store, stream, prefetch,         // immediate: the byte of the register
+  enter, leave, moment,                                        // see jit/lower/routine.hpp
   // clang-format on
 };
 
@@ -35,7 +45,12 @@ struct Instruction {
   Primitive primitive = Primitive::constant;
   std::array<std::int32_t, 3> operands{-1, -1, -1};
   std::uint32_t immediate = 0;
+  // What a memory primitive touches.
+  std::uint8_t tensor = 0;
+  std::uint8_t bytes = 0;
+  std::int64_t offset = 0;
 
+  bool is_constant() const { return primitive == Primitive::constant || primitive == Primitive::table; }
   bool operator==(const Instruction&) const = default;
 };
 
@@ -53,20 +68,20 @@ struct Vec {
 
 class VectorCode {
  public:
-  using Table = std::array<float, 4>;
+  using Lanes = std::array<std::uint32_t, 16>;
 
   // Equal instructions merge.
   Vec append(const Instruction& instruction);
-  Vec table(const Table& entries);
+  // A constant whose lanes differ.
+  Vec table(const Lanes& lanes);
+  void reserve(std::size_t instructions);
 
   const std::vector<Instruction>& instructions() const { return instructions_; }
-  const std::vector<Table>& tables() const { return tables_; }
+  const std::vector<Lanes>& tables() const { return tables_; }
 
  private:
-  void rehash();
-
   std::vector<Instruction> instructions_;
-  std::vector<Table> tables_;
+  std::vector<Lanes> tables_;
   std::vector<std::int32_t> buckets_;
 };
 
@@ -107,8 +122,6 @@ inline Vec int_add(Vec a, Vec b) { return emit(Primitive::int_add, a, b); }
 inline Vec int_sub(Vec a, Vec b) { return emit(Primitive::int_sub, a, b); }
 inline Vec int_min(Vec a, Vec b) { return emit(Primitive::int_min, a, b); }
 inline Vec int_max(Vec a, Vec b) { return emit(Primitive::int_max, a, b); }
-inline Vec uint_min(Vec a, Vec b) { return emit(Primitive::uint_min, a, b); }
-inline Vec uint_max(Vec a, Vec b) { return emit(Primitive::uint_max, a, b); }
 inline Vec shift_left(Vec a, unsigned count) { return emit(Primitive::shift_left, a, {}, {}, count); }
 inline Vec shift_right(Vec a, unsigned count) { return emit(Primitive::shift_right, a, {}, {}, count); }
 inline Vec shift_right_signed(Vec a, unsigned count) {
@@ -121,9 +134,5 @@ inline Vec compare(Vec a, Compare how, Vec b) {
 }
 // `set` where the sign bit of `mask` is set, else `clear`.
 inline Vec select(Vec mask, Vec set, Vec clear) { return emit(Primitive::select, mask, set, clear); }
-// entries[index & 3], by one shuffle.
-inline Vec lookup(const VectorCode::Table& entries, Vec index) {
-  return emit(Primitive::lookup, index.code->table(entries), index);
-}
 
 }  // namespace eltjit::jit

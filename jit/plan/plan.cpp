@@ -1,0 +1,111 @@
+#include "jit/plan/plan.hpp"
+
+#include "jit/plan/region.hpp"
+#include "jit/plan/staging.hpp"
+#include "jit/plan/tiling.hpp"
+#include "jit/plan/traffic.hpp"
+
+#include <algorithm>
+
+namespace eltjit::jit {
+namespace {
+
+// One sweep for each set of summed axes. Full outputs join the last, so that one in place overwrites its
+// input only when nothing more reads it.
+std::vector<Sweep> find_sweeps(const core::Problem& problem) {
+  std::vector<Sweep> sweeps;
+  std::vector<Binding> outputs;
+  for (std::size_t index = 0; index < problem.tensors.size(); ++index) {
+    const core::Tensor& tensor = problem.tensors[index];
+    const Binding binding{tensor.value, {static_cast<int>(index), tensor.type}};
+    if (tensor.role == core::Role::output) outputs.push_back(binding);
+    if (tensor.role != core::Role::sum) continue;
+    const AxisSet kept = varying_axes(problem, tensor.dims);
+    const auto found =
+        std::find_if(sweeps.begin(), sweeps.end(), [&](const Sweep& it) { return it.kept == kept; });
+    Sweep& sweep = found != sweeps.end() ? *found : sweeps.emplace_back();
+    sweep.kept = kept;
+    sweep.sums.push_back(binding);
+  }
+  if (sweeps.empty()) sweeps.emplace_back();
+  sweeps.back().outputs = std::move(outputs);
+  return sweeps;
+}
+
+void add_region_of(Pass& pass, Nest nest) { pass.regions.emplace_back().nests.push_back(std::move(nest)); }
+
+// Unconverted lanes are too many to gather one by one.
+bool is_dense(const Nest& nest) {
+  const Loop& row = nest.loops.back();
+  return *std::max_element(row.strides.begin(), row.strides.end()) <= 1;
+}
+
+void add_plain_regions(Pass& pass, const core::Problem& problem, const Sweep& sweep, const Target& target) {
+  const std::shared_ptr<const Body> body =
+      std::make_shared<Body>(make_body("compute", problem, sweep.outputs));
+  std::shared_ptr<const Body> unconverted;
+  if (std::optional<Body> made = make_unconverted_body(problem))
+    unconverted = std::make_shared<Body>(std::move(*made));
+  const int lead = lead_tensor(*body, problem);
+  for (Box& box : cover_space(problem, body->read | body->written, ~AxisSet{0})) {
+    Nest nest = make_nest(unconverted ? box : std::move(box), unconverted ? unconverted : body, lead, target);
+    if (unconverted && !is_dense(nest)) nest = make_nest(std::move(box), body, lead, target);
+    add_region_of(pass, std::move(nest));
+  }
+}
+
+// Zeroes the padding of outputs where the nests that border on it do not.
+void add_padding_regions(Pass& pass, const core::Problem& problem, const Sweep& sweep, const Target& target) {
+  TensorSet covered = 0;
+  TensorSet missed = 0;
+  for (const Region& region : pass.regions) {
+    for (const Nest& nest : region.nests) {
+      covered |= nest.body->written & nest.padded();
+      missed |= nest.body->written & nest.borders_padding & ~nest.padded();
+    }
+  }
+  for (const std::vector<Binding>* bindings : {&sweep.sums, &sweep.outputs}) {
+    for (const Binding& binding : *bindings) {
+      const int tensor = binding.port.tensor;
+      if (contains(covered & ~missed, tensor)) continue;
+      for (Box& box : cover_padding(problem, tensor)) {
+        for (Loop& loop : box.loops) loop.padded = 0;
+        box.borders_padding = 0;
+        const auto body = std::make_shared<Body>(make_zero_body("zero the padding", binding.port));
+        add_region_of(pass, make_nest(std::move(box), body, tensor, target));
+      }
+    }
+  }
+}
+
+Pass make_pass(const core::Problem& problem, Sweep& sweep, const Target& target) {
+  std::vector<Binding> wanted = sweep.outputs;
+  wanted.insert(wanted.end(), sweep.sums.begin(), sweep.sums.end());
+  Staging staging =
+      choose_staging(problem, wanted, sweep.sums.empty() ? std::nullopt : std::optional(sweep.kept));
+  sweep.kept = staging.axes;
+  sweep.staged = std::move(staging.values);
+
+  Pass pass;
+  if (sweep.sums.empty() && sweep.staged.empty()) {
+    add_plain_regions(pass, problem, sweep, target);
+  } else {
+    add_regions(pass, problem, sweep, target);
+  }
+  add_padding_regions(pass, problem, sweep, target);
+  return pass;
+}
+
+}  // namespace
+
+Plan make_plan(const core::Problem& problem, const Target& target) {
+  Plan plan;
+  for (Sweep& sweep : find_sweeps(problem)) {
+    Pass& pass = plan.passes.emplace_back(make_pass(problem, sweep, target));
+    plan_traffic(pass, problem, target);
+    plan.threaded = plan.threaded || pass.max_tasks > 1;
+  }
+  return plan;
+}
+
+}  // namespace eltjit::jit

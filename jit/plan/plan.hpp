@@ -1,0 +1,65 @@
+// The plan: which loops run which bodies. Plain data, made without generating any code.
+#pragma once
+
+#include "core/problem.hpp"
+#include "jit/generate.hpp"
+#include "jit/plan/body.hpp"
+#include "jit/plan/loops.hpp"
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace eltjit::jit {
+
+constexpr int vector_bytes(Isa isa) { return isa == Isa::avx512 ? 64 : 32; }
+constexpr int vector_registers(Isa isa) { return isa == Isa::avx512 ? 32 : 16; }
+
+// How the points of a tile make vectors. A row is the tile's part of the innermost loop.
+enum class Tiling : std::uint8_t {
+  rows,        // Each row is cut into vectors.
+  folded,      // Vectors run on from one row into the next.
+  transposed,  // As `rows`; tensors that are dense across rows go through 4x4 transposes.
+};
+
+// Loops around a tile: the points of one step of every loop, unrolled.
+struct Nest : Box {
+  std::shared_ptr<const Body> body;
+  Tiling tiling = Tiling::rows;
+  int interleave = 1;           // Vectors whose instructions alternate.
+  std::int64_t sum_period = 1;  // Consecutive points add to so many partial sums in turn.
+  TensorSet streamed = 0;       // Outputs that may bypass the caches.
+  TensorSet prefetched = 0;
+
+  // Tensors whose padding the tile may read, and writes as zeros.
+  TensorSet padded() const { return tiling == Tiling::rows ? loops.back().padded : 0; }
+};
+
+// Nests that run in turn inside common loops, and talk through the stack.
+struct Region {
+  std::vector<Loop> loops;
+  std::vector<Nest> nests;
+  std::optional<Nest> flush;  // Run by loops with a `flush_period`.
+};
+
+// One sweep over the space. Its regions are independent.
+struct Pass {
+  std::vector<Region> regions;
+  std::int64_t staged_bytes = 0;
+  std::int64_t sums_bytes = 0;
+  int max_tasks = 1;
+  TensorSet streamed = 0;
+};
+
+struct Plan {
+  std::vector<Pass> passes;
+  bool threaded = false;
+};
+
+// Throws Error for blocks that do not divide each other.
+Plan make_plan(const core::Problem& problem, const Target& target);
+
+std::string describe(const Plan& plan, const Target& target);
+
+}  // namespace eltjit::jit

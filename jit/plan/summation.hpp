@@ -1,0 +1,32 @@
+// The arithmetic of sums. Points add into f32 partial sums on the stack. In a long sum those are flushed
+// into running totals before their error can grow, and keep what the flush rounded away.
+#pragma once
+
+#include "jit/plan/body.hpp"
+
+#include <span>
+
+namespace eltjit::jit {
+
+// Additions to a partial sum between flushes. With those inside a tile and at the finish, an element
+// passes through some 100 roundings of 2^-24 at most, which is within the contract's 1e-5.
+inline constexpr std::int64_t max_sum_depth = 64;
+
+// Where a region's partial sums lie: those of each sum in turn, then likewise their totals.
+struct SumLayout {
+  std::int64_t sums = 0;
+  std::int64_t length = 0;   // Elements for each sum.
+  std::int64_t spread = 1;   // Partial sums for each element of an output,
+  std::int64_t spacing = 1;  // and how far apart they are.
+  bool has_totals = false;
+
+  std::int64_t elements() const { return sums * length * (has_totals ? 2 : 1); }
+};
+
+// Over sums * length points of `all_sums_tensor`.
+Body make_flush_body(const SumLayout& layout);
+
+// Adds up each element's partial sums, and stores it to the port of its sum.
+Body make_finish_body(const SumLayout& layout, std::span<const Binding> sums);
+
+}  // namespace eltjit::jit

@@ -1,0 +1,217 @@
+#include "jit/plan/tiling.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace eltjit::jit {
+namespace {
+
+// In instructions: the most that a tile grows to for speed's sake.
+constexpr int tile_budget = 400;
+// A transpose keeps four vectors of every value live, which the stack bound allows up to this cost.
+constexpr int max_transposed_cost = 1000;
+constexpr std::int64_t max_folded_vectors = 64;
+constexpr double never = 1e18;
+
+int lanes_of(const Nest& nest, const Target& target) {
+  return vector_bytes(target.isa) / nest.body->lane_bytes;
+}
+
+// The tensors that are loaded or stored lane by lane.
+TensorSet accessed(const Body& body) { return body.read | (body.written & ~only(partial_sums_tensor)); }
+
+bool can_transpose(const Body& body) { return body.lane_bytes == 4 && body.cost <= max_transposed_cost; }
+
+// The loop along which a tensor is dense, if any.
+std::vector<Loop>::const_iterator dense_loop(const Nest& nest, int tensor) {
+  return std::find_if(nest.loops.begin(), nest.loops.end(),
+                      [&](const Loop& loop) { return loop.strides[tensor] == 1 && loop.extent > 1; });
+}
+
+// Estimated instructions a point, if `loop` is cut into vectors.
+double cost_of_rows(const Nest& nest, const Loop& loop, int lanes) {
+  double vector = nest.body->cost;
+  double tail = 0;
+  for_each_member(accessed(*nest.body), [&](int tensor) {
+    if (loop.strides[tensor] == 1 && !contains(loop.padded, tensor)) tail += 1;
+    if (loop.strides[tensor] <= 1) return;
+    const auto dense = dense_loop(nest, tensor);
+    const bool transposes = dense != nest.loops.end() && can_transpose(*nest.body);
+    const double moves = transposes
+                             ? 2.0 * lanes / static_cast<double>(std::min<std::int64_t>(dense->extent, 4))
+                             : 2.0 * static_cast<double>(std::min<std::int64_t>(lanes, loop.extent));
+    vector += contains(nest.body->written, tensor) ? 1.5 * moves : moves;
+  });
+  // Padding that the tile cannot write takes another sweep.
+  const bool strands_padding = (nest.borders_padding & nest.body->written & ~loop.padded) != 0;
+  const double row =
+      vector * static_cast<double>(ceil_div(loop.extent, lanes)) + (loop.extent % lanes != 0 ? tail : 0);
+  return row / static_cast<double>(loop.extent) + (strands_padding ? 4 : 0);
+}
+
+// The same, if vectors run on from `inner` into `outer`.
+double cost_of_folding(const Nest& nest, const Loop& outer, const Loop& inner, int lanes) {
+  const std::int64_t vectors = inner.extent / std::gcd<std::int64_t>(inner.extent, lanes);
+  const bool is_small =
+      vectors == 1 || (vectors <= max_folded_vectors && vectors * nest.body->cost <= tile_budget);
+  // Partial sums can follow a fold only where it wraps around them.
+  const bool folds_sums =
+      contains(nest.body->written, partial_sums_tensor) && (inner.repeats || !outer.repeats);
+  if (inner.extent % lanes == 0 || !is_small || folds_sums || (inner.padded & nest.body->written) != 0)
+    return never;
+  const double rows = static_cast<double>(lanes) / static_cast<double>(inner.extent);
+  double vector = nest.body->cost;
+  for_each_member(accessed(*nest.body), [&](int tensor) {
+    const std::int64_t near = inner.strides[tensor];
+    const std::int64_t far = outer.strides[tensor];
+    if (far == 0 || (near == 1 && far == inner.extent)) return;
+    if (near == 0 && far == 1 && nest.body->lane_bytes == 4) {
+      vector += 2 * std::min(rows, 1.0);
+    } else {
+      vector += near == 1 ? 4 * rows + 1 : 2.0 * lanes;
+    }
+  });
+  return vector / lanes;
+}
+
+// Moves a loop inward, to stand just before position `end`.
+void sink(std::vector<Loop>& loops, std::size_t loop, std::size_t end) {
+  const auto moved = loops.begin() + static_cast<std::ptrdiff_t>(loop);
+  std::rotate(moved, moved + 1, loops.begin() + static_cast<std::ptrdiff_t>(end));
+}
+
+// Puts next to the vector loop the one along which most of the strided tensors are dense.
+bool arrange_transpose(Nest& nest) {
+  if (!can_transpose(*nest.body)) return false;
+  std::size_t best = 0;
+  int most = 0;
+  for (std::size_t index = 0; index + 1 < nest.loops.size(); ++index) {
+    int served = 0;
+    for_each_member(accessed(*nest.body), [&](int tensor) {
+      if (nest.loops.back().strides[tensor] > 1 && nest.loops[index].strides[tensor] == 1) ++served;
+    });
+    if (served > most && nest.loops[index].extent > 1) {
+      most = served;
+      best = index;
+    }
+  }
+  if (most > 0) sink(nest.loops, best, nest.loops.size() - 1);
+  return most > 0;
+}
+
+// About `wanted`, and a divisor of `count` if one is near: a remainder is more code.
+std::int64_t near_divisor(std::int64_t count, std::int64_t wanted) {
+  if (count <= wanted + wanted / 2) return count;
+  for (std::int64_t step = wanted; step < 2 * wanted; ++step) {
+    if (count % step == 0) return step;
+  }
+  return wanted;
+}
+
+// Vectors a tile: enough to hide the loop's own instructions, or a long body's latency.
+std::int64_t wanted_vectors(const Nest& nest) {
+  const Body& body = *nest.body;
+  std::int64_t packed = 1;
+  for (const Result& result : body.results) {
+    packed = std::max<std::int64_t>(packed, body.lane_bytes / core::size_of(result.port.type));
+  }
+  if (body.cost > tile_budget / 2) return nest.interleave;
+  if (body.cost > 12) return round_up(nest.interleave, packed);
+  // Each tile goes through the partial sums in memory once, so it has more to hide.
+  return contains(body.written, partial_sums_tensor) ? 16 : 8;
+}
+
+void unroll_rows(Nest& nest, std::int64_t wanted, int lanes) {
+  Loop& row = nest.loops.back();
+  const std::int64_t vectors = ceil_div(row.extent, lanes);
+  std::int64_t taken = wanted;
+  if (vectors <= wanted + wanted / 2 || (row.padded != 0 && vectors * nest.body->cost <= tile_budget)) {
+    taken = vectors;
+  } else if (row.strides[partial_sums_tensor] != 0 && contains(nest.body->written, partial_sums_tensor)) {
+    taken = std::min<std::int64_t>(wanted, 4);  // The rest goes to rows that add to the same sums.
+  }
+  row.step = std::min(row.extent, taken * lanes);
+  wanted /= taken;
+  for (auto loop = nest.loops.rbegin() + 1; loop != nest.loops.rend() && wanted > 1; ++loop) {
+    loop->step = near_divisor(loop->extent, wanted);
+    wanted = loop->step == loop->extent ? wanted / loop->step : 1;
+  }
+}
+
+}  // namespace
+
+int lead_tensor(const Body& body, const core::Problem& problem) {
+  int lead = staged_tensor;
+  std::int64_t most = -1;
+  for_each_member((body.read | body.written) & (only(core::max_tensors) - 1), [&](int index) {
+    const core::Extents& dims = problem.tensors[index].dims;
+    const double points =
+        std::accumulate(dims.begin(), dims.begin() + problem.rank, 1.0, std::multiplies<>());
+    const std::int64_t weight =
+        2 * static_cast<std::int64_t>(std::min(points, 1e18)) + (contains(body.written, index) ? 1 : 0);
+    if (weight <= most) return;
+    most = weight;
+    lead = index;
+  });
+  return lead;
+}
+
+void choose_vector_loop(Nest& nest, int lead, const Target& target) {
+  std::vector<Loop>& loops = nest.loops;
+  if (loops.empty()) loops.emplace_back();
+  const int lanes = lanes_of(nest, target);
+  std::size_t best = loops.size() - 1;
+  double least = cost_of_rows(nest, loops[best], lanes);
+  // An outer loop is a candidate only while those inside it are too short to matter to the caches.
+  std::int64_t inside = loops[best].extent;
+  for (std::size_t index = best; index-- > 0 && (inside < 16 || loops[index + 1].strides[lead] == 0);) {
+    const double cost = cost_of_rows(nest, loops[index], lanes);
+    if (cost < least) {
+      least = cost;
+      best = index;
+    }
+    inside = std::min<std::int64_t>(inside, 16) * std::min<std::int64_t>(loops[index].extent, 16);
+  }
+  const bool folds = loops.size() > 1 && cost_of_folding(nest, loops.end()[-2], loops.back(), lanes) < least;
+  nest.tiling = folds ? Tiling::folded : Tiling::rows;
+  if (!folds) sink(loops, best, loops.size());
+}
+
+void unroll(Nest& nest, const Target& target) {
+  const Body& body = *nest.body;
+  const int lanes = lanes_of(nest, target);
+  const int fitting = (vector_registers(target.isa) - 1) / std::max(body.pressure, 1);
+  nest.interleave = std::clamp(std::min(fitting, tile_budget / body.cost), 1, 4);
+  const std::int64_t wanted = wanted_vectors(nest);
+  if (nest.tiling == Tiling::rows && arrange_transpose(nest)) nest.tiling = Tiling::transposed;
+  Loop& row = nest.loops.back();
+  switch (nest.tiling) {
+    case Tiling::rows: unroll_rows(nest, wanted, lanes); break;
+    case Tiling::folded: {
+      const std::int64_t common = std::gcd<std::int64_t>(row.extent, lanes);
+      Loop& outer = nest.loops.end()[-2];
+      row.step = row.extent;
+      outer.step = std::min(outer.extent, lanes / common * ceil_div(wanted, row.extent / common));
+      break;
+    }
+    case Tiling::transposed: {
+      // Whole cache lines each way, where the body is short enough.
+      const bool is_short = body.cost * 32 <= tile_budget;
+      Loop& across = nest.loops.end()[-2];
+      row.step = std::min<std::int64_t>(row.extent, is_short ? 16 : lanes);
+      across.step = std::min<std::int64_t>(across.extent, is_short ? 16 : 4);
+      break;
+    }
+  }
+  if (row.step < row.extent) row.padded = 0;
+}
+
+Nest make_nest(Box box, std::shared_ptr<const Body> body, int lead, const Target& target) {
+  Nest nest{std::move(box), std::move(body)};
+  simplify(nest.loops, lead);
+  choose_vector_loop(nest, lead, target);
+  unroll(nest, target);
+  return nest;
+}
+
+}  // namespace eltjit::jit
