@@ -1,0 +1,123 @@
+#include "jit/lower/routine.hpp"
+
+#include <algorithm>
+
+namespace eltjit::jit {
+
+RoutineBuilder::RoutineBuilder(int vector_bytes, bool hoists) : vector_bytes_(vector_bytes), hoists_(hoists) {
+  routine_.code.reserve(128);
+  routine_.scopes.reserve(4);
+  open_.reserve(8);
+  enter(Scope::Kind::whole, 1, {}, ~TensorSet{0});
+}
+
+void RoutineBuilder::enter(Scope::Kind kind, std::int64_t count, const PerTensor& strides, TensorSet moved) {
+  const auto scope = static_cast<int>(routine_.scopes.size());
+  routine_.scopes.push_back({kind, count, open_.empty() ? -1 : open_.back().scope, 0, strides});
+  now_ = routine_.code.append({Primitive::enter, {-1, -1, -1}, static_cast<std::uint32_t>(scope)}).id;
+  open_.push_back({scope, now_, moved});
+}
+
+void RoutineBuilder::leave() {
+  const Open closed = open_.back();
+  open_.pop_back();
+  routine_.code.append({Primitive::leave, {-1, -1, closed.marker}, static_cast<std::uint32_t>(closed.scope)});
+  const Scope& scope = routine_.scopes[closed.scope];
+  if (scope.parent < 0) return;
+  int& height = routine_.scopes[scope.parent].height;
+  height = std::max(height, scope.height + 1);
+}
+
+void RoutineBuilder::advance() {
+  const auto unique = static_cast<std::uint32_t>(routine_.code.instructions().size());
+  now_ = routine_.code.append({Primitive::moment, {-1, -1, open_.back().marker}, unique}).id;
+}
+
+void RoutineBuilder::begin_nest() {
+  advance();
+  nest_began_ = now_;
+}
+
+Vec RoutineBuilder::read(Primitive primitive, int tensor, std::int64_t offset, int bytes, Vec into,
+                         int position) {
+  routine_.tensors |= only(tensor);
+  std::int32_t when = now_;
+  // Partial sums change with every tile, and staged values with every nest. An input changes only where
+  // an output overwrites it, and then the two move together.
+  if (hoists_ && tensor <= staged_tensor) {
+    when = std::find_if(open_.rbegin(), open_.rend(), [&](const Open& it) {
+             return contains(it.moved, tensor);
+           })->marker;
+    if (tensor == staged_tensor) when = std::max(when, nest_began_);
+  }
+  return routine_.code.append({primitive,
+                               {into.id, -1, when},
+                               static_cast<std::uint32_t>(position),
+                               static_cast<std::uint8_t>(tensor),
+                               static_cast<std::uint8_t>(bytes),
+                               offset});
+}
+
+void RoutineBuilder::write(Primitive primitive, int tensor, std::int64_t offset, int bytes, Vec value,
+                           int position) {
+  routine_.tensors |= only(tensor);
+  routine_.code.append({primitive,
+                        {value.id, -1, now_},
+                        static_cast<std::uint32_t>(position),
+                        static_cast<std::uint8_t>(tensor),
+                        static_cast<std::uint8_t>(bytes),
+                        offset});
+}
+
+Routine RoutineBuilder::finish() {
+  leave();
+  return std::move(routine_);
+}
+
+std::vector<std::int32_t> schedule(const Routine& routine) {
+  const std::vector<Instruction>& code = routine.code.instructions();
+  const auto count = static_cast<std::int32_t>(code.size());
+  struct Link {
+    std::int32_t scope = 0;
+    std::int32_t next = -1;
+    bool is_needed = false;
+  };
+  std::vector<Link> links(code.size());
+  for (std::int32_t id = count; id-- > 0;) {
+    const Instruction& instruction = code[id];
+    links[id].is_needed |= is_write(instruction.primitive) || instruction.primitive == Primitive::leave;
+    for (const std::int32_t operand : instruction.operands) {
+      if (operand >= 0) links[operand].is_needed |= links[id].is_needed;
+    }
+  }
+
+  // Each scope is a list. It joins its parent's when it is left, so after all that was hoisted from it.
+  std::vector<std::int32_t> last(routine.scopes.size());
+  for (std::int32_t id = 0; id < count; ++id) {
+    const Instruction& instruction = code[id];
+    std::int32_t& scope = links[id].scope;
+    if (instruction.primitive == Primitive::enter) {
+      scope = static_cast<std::int32_t>(instruction.immediate);
+      last[scope] = id;
+      continue;
+    }
+    for (const std::int32_t operand : instruction.operands) {
+      if (operand >= 0) scope = std::max(scope, links[operand].scope);
+    }
+    if (!links[id].is_needed || instruction.is_constant() || instruction.primitive == Primitive::moment)
+      continue;
+    last[scope] = links[last[scope]].next = id;
+    if (instruction.primitive == Primitive::leave && scope > 0) {
+      std::int32_t& before = last[routine.scopes[scope].parent];
+      links[before].next = instruction.operands[2];
+      before = id;
+    }
+  }
+
+  std::vector<std::int32_t> order;
+  order.reserve(code.size());
+  for (std::int32_t id = links[0].next; links[id].next >= 0; id = links[id].next) order.push_back(id);
+  return order;
+}
+
+}  // namespace eltjit::jit
