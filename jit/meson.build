@@ -1,3 +1,26 @@
-sources += files('vector_code.cpp')
-sources += files('operators.cpp')
+sources += files(
+  'emit/allocate.cpp',
+  'emit/avx2.cpp',
+  'emit/avx512.cpp',
+  'emit/encoder.cpp',
+  'emit/entries.cpp',
+  'emit/frame.cpp',
+  'generate.cpp',
+  'lower/access.cpp',
+  'lower/conversions.cpp',
+  'lower/lower.cpp',
+  'lower/routine.cpp',
+  'lower/tile.cpp',
+  'operators.cpp',
+  'plan/body.cpp',
+  'plan/describe.cpp',
+  'plan/loops.cpp',
+  'plan/plan.cpp',
+  'plan/region.cpp',
+  'plan/staging.cpp',
+  'plan/summation.cpp',
+  'plan/tiling.cpp',
+  'plan/traffic.cpp',
+  'vector_code.cpp',
+)
 subdir('math')

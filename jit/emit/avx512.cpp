@@ -1,0 +1,80 @@
+// What AVX-512 (F, BW, VL and DQ) spells in its own way. Opmask k1 is scratch.
+#include "jit/emit/encoder.hpp"
+
+#include <optional>
+
+namespace eltjit::jit {
+namespace {
+
+class Avx512Encoder final : public Encoder {
+ public:
+  using Encoder::Encoder;
+
+ private:
+  bool encode_own(const Instruction& instruction, const Arguments& arguments) override {
+    const auto& [result, registers, flexible, immediate] = arguments;
+    switch (instruction.primitive) {
+      case Primitive::round: a_.vrndscaleps(result, flexible, immediate); break;
+      case Primitive::compare:
+        a_.vcmpps(a_.k1, registers[0], flexible, immediate);
+        a_.vpmovm2d(result, a_.k1);
+        break;
+      case Primitive::select:
+        a_.vpmovd2m(a_.k1, registers[0]);
+        a_.vblendmps(result | a_.k1, registers[2], flexible);
+        break;
+      case Primitive::insert_quad:
+        a_.vinsertf32x4(ymm(result), ymm(registers[0]), flexible, immediate);
+        break;
+      case Primitive::insert_half:
+        a_.vinsertf32x8(Xbyak::Zmm(result.getIdx()), Xbyak::Zmm(registers[0].getIdx()),
+                        view(registers[1].getIdx(), 32), 1);
+        break;
+      case Primitive::extract_quad:
+        a_.vextractf32x4(view(result.getIdx(), 16), ymm(registers[0]), immediate);
+        break;
+      case Primitive::load:
+        if (!is_partial(instruction)) return false;
+        a_.vmovdqu8(view(result.getIdx(), instruction.bytes) | leading_bytes(instruction.bytes) | a_.T_z,
+                    flexible);
+        break;
+      case Primitive::store: return encode_store(instruction, arguments);
+      default: return false;
+    }
+    return true;
+  }
+
+  bool encode_store(const Instruction& instruction, const Arguments& arguments) {
+    const auto& place = static_cast<const Xbyak::Address&>(arguments.flexible);
+    if (is_partial(instruction)) {
+      a_.vmovdqu8(place | leading_bytes(instruction.bytes),
+                  view(arguments.registers[0].getIdx(), instruction.bytes));
+      return true;
+    }
+    if (arguments.immediate < 16) return false;
+    a_.vextractf32x4(place, ymm(arguments.registers[0]), arguments.immediate / 16);
+    return true;
+  }
+
+  static bool is_partial(const Instruction& instruction) { return !std::has_single_bit(instruction.bytes); }
+
+  // From a constant, since the scratch registers may hold the address.
+  const Xbyak::Opmask& leading_bytes(int count) {
+    std::optional<std::int32_t>& offset = masks_[count];
+    const std::uint64_t mask = only(count) - 1;
+    if (!offset)
+      offset = a_.add_constant({static_cast<std::uint32_t>(mask), static_cast<std::uint32_t>(mask >> 32U)});
+    a_.kmovq(a_.k1, a_.ptr[a_.rip + a_.constants_label() + *offset]);
+    return a_.k1;
+  }
+
+  std::array<std::optional<std::int32_t>, 64> masks_;
+};
+
+}  // namespace
+
+std::unique_ptr<Encoder> make_avx512_encoder(Assembler& assembler, Frame& frame) {
+  return std::make_unique<Avx512Encoder>(assembler, frame);
+}
+
+}  // namespace eltjit::jit

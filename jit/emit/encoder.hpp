@@ -1,0 +1,55 @@
+// Primitives into x86 instructions. This class has those that every vector width spells alike; an ISA
+// adds the rest in a file of its own.
+#pragma once
+
+#include "jit/emit/assembler.hpp"
+#include "jit/emit/frame.hpp"
+#include "jit/emit/machine.hpp"
+
+#include <memory>
+
+namespace eltjit::jit {
+
+class Encoder : public Machine {
+ public:
+  Encoder(Assembler& assembler, Frame& frame) : a_(assembler), frame_(frame) {}
+
+  void enter(const Scope& scope) final { frame_.enter(scope); }
+  void leave(const Scope& scope) final { frame_.leave(scope); }
+  void encode(const Instruction& instruction, int result, const Operands& operands) final;
+  void copy(int result, const Operand& source) final;
+  void spill(const Operand& slot, int source) final;
+
+ protected:
+  // An instruction's operands as Xbyak takes them. `flexible` is the one that may be in memory.
+  struct Arguments {
+    Xbyak::Xmm result;
+    std::array<Xbyak::Xmm, 3> registers;
+    const Xbyak::Operand& flexible;
+    std::uint8_t immediate;
+  };
+
+  // Returns false for a primitive that is not its own.
+  virtual bool encode_own(const Instruction& instruction, const Arguments& arguments) = 0;
+
+  // The low `bytes` of a register, a quad at least.
+  static Xbyak::Xmm view(int reg, int bytes);
+  static Xbyak::Ymm ymm(const Xbyak::Xmm& reg) {
+    return Xbyak::Ymm(reg.getIdx(), reg.getKind(), reg.getBit());
+  }
+
+  Assembler& a_;
+
+ private:
+  void encode_shared(const Instruction& instruction, const Arguments& arguments);
+  void encode_fused(Primitive primitive, int result, const Operands& operands);
+  void encode_memory(const Instruction& instruction, const Arguments& arguments);
+  Xbyak::Xmm vector(int reg) const { return view(reg, a_.vector_bytes()); }
+
+  Frame& frame_;
+};
+
+std::unique_ptr<Encoder> make_avx2_encoder(Assembler& assembler, Frame& frame);
+std::unique_ptr<Encoder> make_avx512_encoder(Assembler& assembler, Frame& frame);
+
+}  // namespace eltjit::jit

@@ -1,0 +1,91 @@
+#include "jit/emit/entries.hpp"
+
+#include "jit/emit/frame.hpp"
+
+#include <algorithm>
+
+namespace eltjit::jit {
+namespace {
+
+using Xbyak::Reg64;
+
+constexpr int register_arguments = argument_registers.size();
+
+// Code is moved once it is made, so a call is by distance.
+void call_at(Assembler& a, std::size_t offset) {
+  a.db(0xE8);
+  a.dd(static_cast<std::uint32_t>(offset - (a.getSize() + 4)));
+}
+
+}  // namespace
+
+void emit_pass_entry(Assembler& a, int tensors) {
+  a.mov(a.rax, a.rdi);
+  a.mov(a.r10, a.rsi);
+  a.mov(a.r11, a.rdx);
+  for (int tensor = 0; tensor < std::min(tensors, register_arguments); ++tensor) {
+    a.mov(Reg64(argument_registers[tensor]), a.qword[a.rax + 8 * tensor]);
+  }
+}
+
+void emit_direct_entry(Assembler& a, int tensors, bool threaded) {
+  // Those past the sixth follow the return address.
+  if (tensors > register_arguments) a.lea(a.rax, a.ptr[a.rsp + 8 - 8 * register_arguments]);
+  if (!threaded) return;
+  a.xor_(a.r10d, a.r10d);
+  a.mov(a.r11d, pass_steps);
+}
+
+void emit_all_steps(Assembler& a) {
+  a.xor_(a.esi, a.esi);
+  a.mov(a.edx, pass_steps);
+}
+
+void emit_streaming_test(Assembler& a, TensorSet streamed, TensorSet read, const Xbyak::Label& otherwise) {
+  const auto with = [&](int tensor, auto emit) {
+    tensor < register_arguments ? emit(Reg64(argument_registers[tensor])) : emit(a.qword[a.rax + 8 * tensor]);
+  };
+  // No general register is free here, and a pop leaves the flags alone.
+  const auto test = [&](int output, auto emit) {
+    a.push(a.r11);
+    with(output, [&](const Xbyak::Operand& pointer) { a.mov(a.r11, pointer); });
+    emit();
+    a.pop(a.r11);
+  };
+  for_each_member(streamed, [&](int output) {
+    test(output, [&] { a.test(a.r11b, 15); });
+    a.jnz(otherwise, Assembler::T_NEAR);
+    for_each_member(read, [&](int input) {
+      test(output, [&] { with(input, [&](const Xbyak::Operand& pointer) { a.cmp(a.r11, pointer); }); });
+      a.jz(otherwise, Assembler::T_NEAR);
+    });
+  });
+}
+
+void emit_sequence(Assembler& a, int tensors, MachineCode& code) {
+  code.array_entry = a.getSize();
+  a.push(a.rdi);
+  for (const MachineCode::Pass& pass : code.passes) {
+    a.mov(a.rdi, a.qword[a.rsp]);
+    emit_all_steps(a);
+    call_at(a, pass.entry);
+  }
+  a.pop(a.rdi);
+  a.ret();
+
+  code.direct_entry = a.getSize();
+  a.mov(a.rax, a.rsp);
+  for (int tensor = tensors; tensor-- > 0;) {
+    if (tensor < register_arguments) {
+      a.push(Reg64(argument_registers[tensor]));
+    } else {
+      a.push(a.qword[a.rax + 8 * (tensor - register_arguments + 1)]);
+    }
+  }
+  a.mov(a.rdi, a.rsp);
+  call_at(a, code.array_entry);
+  a.add(a.rsp, 8 * tensors);
+  a.ret();
+}
+
+}  // namespace eltjit::jit

@@ -1,0 +1,26 @@
+// The ways into a kernel: small adapters from the calling conventions of MachineCode to a routine's own,
+// which frame.hpp describes.
+#pragma once
+
+#include "jit/emit/assembler.hpp"
+#include "jit/plan/loops.hpp"
+
+namespace eltjit::jit {
+
+// From an array of arguments and, in rsi and rdx, a range of steps. Falls into what follows.
+void emit_pass_entry(Assembler& a, int tensors);
+
+// From one pointer parameter a tensor, for all steps. Falls into what follows.
+void emit_direct_entry(Assembler& a, int tensors, bool threaded);
+
+// Sets the range of a pass entry to all steps.
+void emit_all_steps(Assembler& a);
+
+// Jumps unless every streamed output is aligned for it, and is not also an input, whose lines the caches
+// would hold anyway.
+void emit_streaming_test(Assembler& a, TensorSet streamed, TensorSet read, const Xbyak::Label& otherwise);
+
+// Both whole-job entries of a kernel with several passes.
+void emit_sequence(Assembler& a, int tensors, MachineCode& code);
+
+}  // namespace eltjit::jit
