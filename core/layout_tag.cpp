@@ -20,6 +20,11 @@ class TagParser {
   }
 
   LayoutTag parse(std::size_t rank) {
+    // The other messages quote the tag, so they must not be given a NUL or a part of a UTF-8 sequence.
+    for (const unsigned char byte : tag_) {
+      if (byte < ' ' || byte > '~')
+        reject("a layout tag holds the byte ", int{byte}, ", which is no letter or digit");
+    }
     const std::string_view outer = std::string_view(tag_).substr(0, tag_.find_first_of("0123456789"));
     name_axes(outer);
     if (outer.size() != rank) refuse("it has ", outer.size(), " axes, but the dims have rank ", rank);

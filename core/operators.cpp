@@ -99,6 +99,13 @@ const Operator& operator_of(Op op) {
   return table[index];
 }
 
+void check_arity(Op op, std::size_t count) {
+  const Operator& known = operator_of(op);
+  if (count != static_cast<std::size_t>(known.arity)) {
+    reject(known.name, " takes ", known.arity, known.arity == 1 ? " operand" : " operands", ", not ", count);
+  }
+}
+
 std::optional<Op> op_named(std::string_view name) {
   const std::string wanted = normalised(name);
   if (wanted == "gelu_erf") return Op::gelu_erf;

@@ -33,6 +33,8 @@ std::span<const Operator> operators();
 // Throws Error for a value outside the enumeration.
 const Operator& operator_of(Op op);
 
+// Throws Error unless `op` takes `count` operands.
+void check_arity(Op op, std::size_t count);
 // Ignores spaces and letter case.
 std::optional<Op> op_named(std::string_view name);
 

@@ -23,6 +23,11 @@ int rank_without_trailing_ones(const Desc& desc) {
   return rank;
 }
 
+// As a tensor and its gradient do.
+bool lie_alike(const Desc& a, const Desc& b) {
+  return a.dims() == b.dims() && DescAccess::placed_like(a, b) == a;
+}
+
 Axes axes_from(int first) {
   Axes axes;
   std::iota(axes.begin(), axes.end(), first);
@@ -83,8 +88,8 @@ class Placer {
     if (rank_of(tensor) == rank_ || rank_without_trailing_ones(tensor) == 0) return at_end;
     if (DescAccess::letters(tensor) != 0) return named_axes(index);
     for (std::size_t other = 0; other < count_; ++other) {
-      if (other == index || desc(other).blocks().empty()) continue;
-      reject(name(index), " has a lower rank than the blocked ", name(other),
+      if (desc(other).blocks().empty() || lie_alike(tensor, desc(other))) continue;
+      reject(name(index), " has a lower rank than the space, beside the blocked ", name(other),
              ": place it with at_axis, or with a named tag such as \"nc\" or \"c\"");
     }
     return at_end;

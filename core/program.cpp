@@ -83,11 +83,7 @@ void Program::sum(const Desc& desc, const Value& value) {
 }
 
 Value call(Op op, std::span<const Value> operands) {
-  const core::Operator& known = core::operator_of(op);
-  if (std::ssize(operands) != known.arity) {
-    core::reject(known.name, " takes ", known.arity, known.arity == 1 ? " operand" : " operands", ", not ",
-                 operands.size());
-  }
+  core::check_arity(op, operands.size());
   return ProgramAccess::operation(op, operands);
 }
 
