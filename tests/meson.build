@@ -8,3 +8,6 @@ subdir('math')
 subdir('conformance')
 subdir('dispatch')
 subdir('api')
+if get_option('fuzz')
+  subdir('fuzz')
+endif

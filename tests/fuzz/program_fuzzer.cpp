@@ -1,0 +1,117 @@
+// Any program, through its gradients, to machine code for both ISAs.
+#include "core/operators.hpp"
+#include "core/problem.hpp"
+#include "jit/generate.hpp"
+#include "tests/fuzz/fuzzing.hpp"
+
+#include <bit>
+#include <numeric>
+
+namespace eltjit::fuzz {
+namespace {
+
+using Numbers = std::vector<std::int64_t>;
+
+Desc any_strided(Source& source, DType type, const Numbers& dims, const std::string& order) {
+  Numbers strides(dims.size());
+  std::uint64_t stride = 1;  // It may wrap around.
+  for (auto letter = order.rbegin(); letter != order.rend(); ++letter) {
+    if (source.ConsumeBool()) stride += any_number(source) - 2;
+    strides[*letter - 'a'] = static_cast<std::int64_t>(stride);
+    stride *= dims[*letter - 'a'];
+  }
+  return Desc::strided(type, dims, strides);
+}
+
+// Mostly one that fits the space, so that programs get as far as the generator.
+Desc any_desc(Source& source, Numbers dims, bool broadcasts) {
+  const DType type = any_enumerator(source, DType::u8);
+  const unsigned unit_axes = broadcasts ? source.ConsumeIntegral<std::uint8_t>() : 0;
+  for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+    if ((unit_axes >> axis & 1U) != 0) dims[axis] = 1;
+  }
+  if (dims.empty()) return {type, dims};
+
+  std::string tag = std::string("abcdefgh").substr(0, dims.size());
+  const auto any_axis = [&] { return source.ConsumeIntegralInRange<std::size_t>(0, dims.size() - 1); };
+  while (source.ConsumeBool()) std::swap(tag[dims.size() - 1], tag[any_axis()]);
+  const int form = source.ConsumeIntegralInRange(0, 7);
+  if (form == 5) return any_strided(source, type, dims, tag);
+  if (form > 5) {
+    const std::size_t first = any_axis();
+    const Desc lower{type, std::span(dims).subspan(first)};
+    return form == 6 ? lower : lower.at_axis(static_cast<int>(first));
+  }
+  for (int block = 0; block < form; ++block) {
+    tag += std::to_string(source.PickValueInArray({16, 8, 4, 32, 2, 1, 3, 6, 64, 1000}));
+    tag += static_cast<char>('a' + any_axis());
+  }
+  return {type, dims, tag};
+}
+
+Program any_program(Source& source) {
+  Numbers space(source.ConsumeIntegralInRange(0, max_rank));
+  for (std::int64_t& extent : space) extent = any_number(source);
+  Program program;
+  std::vector<Value> values{program.input(any_desc(source, space, false))};
+  const auto any_value = [&] {
+    return values[values.size() - 1 - source.ConsumeIntegral<std::uint8_t>() % values.size()];
+  };
+  const auto add_operation = [&] {
+    const Op op = any_enumerator(source, core::operators().back().op);
+    std::vector<Value> operands(op <= core::operators().back().op ? core::operator_of(op).arity : 1);
+    for (Value& operand : operands) operand = any_value();
+    values.push_back(call(op, operands));
+  };
+  // A refused step must leave the program sound.
+  for (int step = 0; (step = source.ConsumeIntegralInRange(0, 11)) != 0;) {
+    accepted([&] {
+      switch (step) {
+        case 1: values.push_back(program.input(any_desc(source, space, true))); break;
+        case 2: values.emplace_back(std::bit_cast<float>(source.ConsumeIntegral<std::uint32_t>())); break;
+        case 3: program.output(any_desc(source, space, false), any_value()); break;
+        case 4: program.sum(any_desc(source, space, true), any_value()); break;
+        case 5: values.push_back(Program().input({DType::f32, {}})); break;
+        default: add_operation();
+      }
+    });
+  }
+  program.sum(any_desc(source, space, source.ConsumeBool()), values.back());
+  return program;
+}
+
+bool blocks_divide(const core::Problem& problem) {
+  std::vector<std::pair<int, std::int64_t>> cuts;
+  for (const core::Tensor& tensor : problem.tensors) {
+    core::Extents inner;
+    inner.fill(1);
+    for (auto block = tensor.blocks.rbegin(); block != tensor.blocks.rend(); ++block) {
+      cuts.emplace_back(block->axis, inner[block->axis] *= block->size);
+    }
+  }
+  for (const auto& [axis, size] : cuts) {
+    for (const auto& [other_axis, other] : cuts) {
+      if (axis == other_axis && std::gcd(size, other) != std::min(size, other)) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+void try_input(Source& source) {
+  const jit::Target target{source.ConsumeBool() ? jit::Isa::avx512 : jit::Isa::avx2};
+  const Options options{{}, any_enumerator(source, Accuracy::fast), any_enumerator(source, Ties::split)};
+  const int derivatives = source.ConsumeIntegralInRange(0, 2);
+  std::vector<int> chosen(source.ConsumeIntegralInRange(0, 3));
+  for (int& input : chosen) input = source.ConsumeIntegralInRange(-1, 4);
+
+  Program program = any_program(source);
+  for (int order = 0; order < derivatives; ++order) program = gradient(program, chosen);
+  const core::Problem problem = core::resolve(program, options);
+  const bool generated =
+      accepted([&] { require(jit::generate(problem, target).code_size > 0, "a kernel has code"); });
+  require(generated || !blocks_divide(problem), "only blocks that do not divide each other fall back");
+}
+
+}  // namespace eltjit::fuzz
