@@ -24,3 +24,4 @@ sources += files(
   'vector_code.cpp',
 )
 subdir('math')
+subdir('runtime')

@@ -1,0 +1,119 @@
+#include "dispatch/backends.hpp"
+
+#include "core/errors.hpp"
+#include "core/names.hpp"
+#include "dispatch/cpu.hpp"
+#include "dispatch/settings.hpp"
+#include "jit/runtime/stub.hpp"
+
+#include <cstdio>
+#include <cstdlib>
+
+namespace eltjit::dispatch {
+namespace {
+
+using detail::KernelState;
+
+bool is_generated(Backend backend) { return backend <= Backend::avx2; }
+
+void use_generator(KernelState& state, Backend backend) {
+  jit::MachineCode machine_code = jit::generate(state.problem, target_for(backend));
+  const jit::Code& code = state.code.emplace(machine_code.bytes);
+  state.code_size = machine_code.code_size;
+  state.direct_entry = machine_code.direct_entry;
+  state.array_entry = code.entry<jit::ArrayEntry>(machine_code.array_entry);
+  state.passes = std::move(machine_code.passes);
+}
+
+// A bare function cannot report a failure, and to return would pass off an unwritten output as a result.
+void run_behind_stub(const void* state, void* const* arguments) noexcept {
+  try {
+    static_cast<const KernelState*>(state)->fallback->run(arguments);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "eltjit: a fallback failed behind a function pointer: %s\n", error.what());
+    std::abort();
+  }
+}
+
+void add_stub(KernelState& state) {
+  if (state.code) return;
+  const auto count = static_cast<int>(state.problem.tensors.size());
+  state.code_size = state.code.emplace(jit::generate_stub(count, run_behind_stub, &state)).bytes().size();
+}
+
+void use_onednn(KernelState& state) {
+  add_stub(state);  // oneDNN generates code too, so it is only tried where that is known to work.
+  state.fallback = ref::make_onednn(state.problem);
+}
+
+void use_scalar(KernelState& state) {
+  state.fallback = ref::make_scalar(state.problem);
+  try {
+    add_stub(state);
+  } catch (const Error& error) {
+    state.why_no_code = error;
+    state.was_short_of_memory |= error.code() == Error::Code::out_of_memory;
+  }
+}
+
+// Returns what prevented it, if anything did.
+std::optional<Error> try_backend(KernelState& state, Backend backend) {
+  if (std::string obstacle = obstacle_to(backend); !obstacle.empty()) {
+    return Error(Error::Code::unsupported, obstacle);
+  }
+  try {
+    if (is_generated(backend)) {
+      use_generator(state, backend);
+    } else if (backend == Backend::onednn) {
+      use_onednn(state);
+    } else {
+      use_scalar(state);
+    }
+  } catch (const Error& error) {
+    // Any other code is a fault, which a quiet fallback would hide.
+    if (error.code() != Error::Code::unsupported && error.code() != Error::Code::out_of_memory) throw;
+    return error;
+  }
+  state.backend = backend;
+  return std::nullopt;
+}
+
+}  // namespace
+
+jit::Target target_for(Backend backend) {
+  jit::Target target = host_cpu().target;
+  target.isa = backend == Backend::avx512 ? jit::Isa::avx512 : jit::Isa::avx2;
+  return target;
+}
+
+std::string obstacle_to(Backend backend) {
+  if (backend < settings().max_backend) {
+    return std::string("ELTJIT_MAX_BACKEND is ").append(core::name_of(settings().max_backend));
+  }
+  if (is_generated(backend)) {
+    const std::string_view lack = host_cpu().lacks(target_for(backend).isa);
+    if (!lack.empty()) return std::string("the CPU lacks ").append(lack);
+  }
+  if (backend == Backend::onednn && ref::onednn_version().empty()) return "this build has no oneDNN";
+  return {};
+}
+
+std::shared_ptr<const KernelState> make_kernel(core::Problem problem, std::optional<Backend> asked) {
+  if (asked > Backend::scalar) core::reject("the options name no backend: ", static_cast<int>(*asked));
+  const auto state = std::make_shared<KernelState>(std::move(problem));
+  state->verifies = settings().verify;
+  for (const Backend backend : all_backends) {
+    if (asked && asked != backend) continue;
+    const std::optional<Error> failure = try_backend(*state, backend);
+    if (!failure) break;
+    if (asked || backend == Backend::scalar) {
+      core::fail(failure->code(), "the backend ", core::name_of(backend), " cannot run: ", failure->what());
+    }
+    state->passed_over.append("not ").append(core::name_of(backend)).append(": ").append(failure->what()) +=
+        '\n';
+    state->was_short_of_memory |= failure->code() == Error::Code::out_of_memory;
+  }
+  return state;
+}
+
+}  // namespace eltjit::dispatch

@@ -1,0 +1,28 @@
+#include "dispatch/inspect.hpp"
+
+#include "dispatch/cpu.hpp"
+#include "dispatch/kernel_state.hpp"
+#include "dispatch/threads.hpp"
+#include "jit/runtime/stub.hpp"
+
+namespace eltjit::dispatch {
+
+CodeView machine_code(const Kernel& kernel) {
+  const detail::KernelState& state = detail::KernelAccess::state(kernel);
+  if (!state.code) return {};
+  return {state.code->bytes().first(state.code_size), state.code->bytes().subspan(state.code_size)};
+}
+
+SystemInfo system_info() {
+  const jit::Target& target = host_cpu().target;
+  return {.cpu_features = feature_names(read_cpuid()),
+          .l1_bytes = target.l1_bytes,
+          .l2_bytes = target.l2_bytes,
+          .last_cache_bytes = target.last_cache_bytes,
+          .backend = fill(Desc(DType::f32, {1})).backend(),
+          .threads = available_threads(),
+          .xbyak_version = jit::xbyak_version(),
+          .onednn_version = ref::onednn_version()};
+}
+
+}  // namespace eltjit::dispatch

@@ -1,0 +1,33 @@
+// A look inside, for the command-line tool, the benchmark and the tests. Not installed.
+#pragma once
+
+#include <eltjit/kernel.hpp>
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+namespace eltjit::dispatch {
+
+// Views of a kernel's executable memory, valid while it lives. A fallback has only its stub there.
+struct CodeView {
+  std::span<const std::uint8_t> instructions;
+  std::span<const std::uint8_t> constants;
+};
+
+CodeView machine_code(const Kernel& kernel);
+
+struct SystemInfo {
+  std::string cpu_features;  // Those present, of the ones that matter here.
+  std::int64_t l1_bytes = 0;
+  std::int64_t l2_bytes = 0;
+  std::int64_t last_cache_bytes = 0;
+  Backend backend = Backend::scalar;  // What an ordinary kernel gets.
+  int threads = 1;                    // The most that `run` uses.
+  std::string xbyak_version;
+  std::string onednn_version;  // Empty in a build without oneDNN.
+};
+
+SystemInfo system_info();
+
+}  // namespace eltjit::dispatch

@@ -1,0 +1,54 @@
+#include "core/errors.hpp"
+#include "core/names.hpp"
+#include "dispatch/backends.hpp"
+#include "dispatch/execute.hpp"
+#include "dispatch/kernel_state.hpp"
+#include "dispatch/out_of_memory.hpp"
+#include "dispatch/process.hpp"
+#include "dispatch/verify.hpp"
+
+namespace eltjit {
+
+using detail::KernelAccess;
+using detail::KernelState;
+
+const KernelState& KernelAccess::state(const Kernel& kernel) {
+  if (!kernel.state_) throw Error(Error::Code::invalid_argument, "the kernel was moved from");
+  return *kernel.state_;
+}
+
+Kernel::Entry Kernel::entry(std::span<const detail::Pointee> pointees) const {
+  const KernelState& state = KernelAccess::state(*this);
+  state.signature.check_types(pointees.size(), pointees.data());
+  if (state.why_no_code) {
+    core::fail(state.why_no_code->code(), "the kernel has no function pointer, because ",
+               state.why_no_code->what(), "; use run instead");
+  }
+  return state.code->entry<Entry>(state.direct_entry);
+}
+
+void Kernel::execute(std::span<void* const> pointers, const detail::Pointee* pointees,
+                     const detail::Pool* pool) const {
+  const KernelState& state = KernelAccess::state(*this);
+  state.signature.check_types(pointers.size(), pointees);
+  state.signature.check_addresses(pointers.data());
+  if (state.verifies) return dispatch::run_and_verify(state, pointers.data(), pool);
+  dispatch::run_checked(state, pointers.data(), pool);
+}
+
+Backend Kernel::backend() const { return KernelAccess::state(*this).backend; }
+
+std::string Kernel::explain() const {
+  const KernelState& state = KernelAccess::state(*this);
+  const dispatch::ForkBarrier barrier;
+  return dispatch::reporting_bad_alloc([&] {
+    std::string text =
+        std::string("backend: ").append(core::name_of(state.backend)) + '\n' + state.passed_over;
+    if (state.why_no_code) text.append("no function pointer: ").append(state.why_no_code->what()) += '\n';
+    text += core::describe(state.problem);
+    return text + (state.fallback ? state.fallback->explain()
+                                  : jit::explain(state.problem, dispatch::target_for(state.backend)));
+  });
+}
+
+}  // namespace eltjit

@@ -1,0 +1,11 @@
+// The verify mode.
+#pragma once
+
+#include "dispatch/kernel_state.hpp"
+
+namespace eltjit::dispatch {
+
+// Runs the kernel and the scalar backend. Throws Error, with the code `internal`, at the first difference.
+void run_and_verify(const detail::KernelState& state, void* const* arguments, const detail::Pool* pool);
+
+}  // namespace eltjit::dispatch

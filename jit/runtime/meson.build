@@ -1,0 +1,1 @@
+sources += files('code_memory.cpp', 'stub.cpp')
