@@ -1,0 +1,10 @@
+test(
+  'generator',
+  executable(
+    'generator_test',
+    'plan_test.cpp',
+    'routine_test.cpp',
+    dependencies: [internal_dep, gtest_dep],
+    override_options: test_options,
+  ),
+)
