@@ -1,0 +1,102 @@
+#include "tools/soak/subject.hpp"
+
+#include "jit/generate.hpp"
+#include "tests/support/bare_call.hpp"
+#include "tests/support/guarded_memory.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <numeric>
+#include <system_error>
+
+namespace eltjit::soak {
+namespace {
+
+using Arguments = std::span<void* const>;
+
+// Replaces the code placed before.
+std::byte* place(const std::vector<std::uint8_t>& code) {
+  static test::GuardedMemory memory(0);
+  if (memory.all().size() < code.size()) memory = test::GuardedMemory(code.size());
+  const auto protect = [&](int access) {
+    if (mprotect(memory.all().data(), code.size(), access) != 0) {
+      throw std::system_error(errno, std::generic_category(), "mprotect");
+    }
+  };
+  protect(PROT_READ | PROT_WRITE);
+  std::copy(code.begin(), code.end(), reinterpret_cast<std::uint8_t*>(memory.all().data()));
+  protect(PROT_READ | PROT_EXEC);
+  return memory.all().data();
+}
+
+// A pool that takes its tasks in any order.
+auto shuffled_pool(Random& random) {
+  return [&random](int count, auto task) {
+    std::vector<int> order(count);
+    std::iota(order.begin(), order.end(), 0);
+    random.shuffle(order);
+    for (const int index : order) task(index);
+  };
+}
+
+void run_in_pieces(Random& random, jit::PassEntry pass, Arguments arguments) {
+  std::vector<int> cuts{0, jit::pass_steps};
+  for (int count = random.one_of({0, 1, 2, 6, 30}); count > 0; --count)
+    cuts.push_back(random.below(jit::pass_steps));
+  std::sort(cuts.begin(), cuts.end());
+  cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
+  shuffled_pool(random)(static_cast<int>(cuts.size()) - 1,
+                        [&](int i) { pass(arguments.data(), cuts[i], cuts[i + 1]); });
+}
+
+}  // namespace
+
+Subject compiled(Random& random, const Case& made, Backend backend) {
+  const Kernel kernel = compile(made.program, {backend, made.options.accuracy, made.options.ties});
+  if (kernel.backend() != backend)
+    throw Error(Error::Code::internal, "another backend ran: " + kernel.explain());
+  Subject subject{{}, [kernel] { return kernel.explain(); }};
+  subject.entries.push_back({"run", [kernel](Arguments arguments) { kernel.run(arguments); }});
+  if (random.chance(70)) {
+    subject.entries.push_back(
+        {"function", [kernel](Arguments arguments) { test::call_function(kernel, arguments); }});
+  } else {
+    subject.entries.push_back({"run_on", [kernel, &random](Arguments arguments) {
+                                 kernel.run_on(shuffled_pool(random), arguments);
+                               }});
+  }
+  return subject;
+}
+
+Subject generated(Random& random, const core::Problem& problem, Backend backend) {
+  jit::Target target{backend == Backend::avx512 ? jit::Isa::avx512 : jit::Isa::avx2};
+  target.l1_bytes = std::int64_t{16} << random.below(8);
+  target.l2_bytes = target.l1_bytes << random.below(3);
+  target.last_cache_bytes = target.l2_bytes << random.below(4);
+  const jit::MachineCode code = jit::generate(problem, target);
+  std::byte* start = place(code.bytes);
+
+  Subject subject{{}, [&problem, target] {
+                    return "caches of " + std::to_string(target.l1_bytes) + ", " +
+                           std::to_string(target.l2_bytes) + " and " +
+                           std::to_string(target.last_cache_bytes) + " bytes\n" + core::describe(problem) +
+                           jit::explain(problem, target);
+                  }};
+  subject.entries.push_back({"direct entry", [entry = start + code.direct_entry](Arguments arguments) {
+                               test::call_bare(reinterpret_cast<void (*)()>(entry), arguments);
+                             }});
+  subject.entries.push_back({"array entry", [entry = start + code.array_entry](Arguments arguments) {
+                               reinterpret_cast<jit::ArrayEntry>(entry)(arguments.data());
+                             }});
+  if (code.passes.empty()) return subject;
+  subject.entries.push_back({"passes", [start, passes = code.passes, &random](Arguments arguments) {
+                               for (const jit::MachineCode::Pass& pass : passes) {
+                                 run_in_pieces(random, reinterpret_cast<jit::PassEntry>(start + pass.entry),
+                                               arguments);
+                               }
+                             }});
+  return subject;
+}
+
+}  // namespace eltjit::soak
