@@ -43,7 +43,10 @@ RandomTensors::Shape RandomTensors::pick_space(std::int64_t most_elements) {
       case 0: extent = random_.between(1, 4); break;
       case 1: extent = random_.between(1, 20); break;
       case 2: extent = random_.between(1, 100); break;
-      case 3: extent = (4 << random_.below(6)) + random_.one_of({-1, 0, 0, 0, 1}); break;
+      case 3:
+        extent = 4 << random_.below(6);
+        extent += random_.one_of({-1, 0, 0, 0, 1});
+        break;
       default: extent = random_.below(most_elements) + 1; break;
     }
     extent = std::min(extent, most_elements);

@@ -1,34 +1,17 @@
 #include "tools/soak/subject.hpp"
 
 #include "jit/generate.hpp"
+#include "jit/runtime/code_memory.hpp"
 #include "tests/support/bare_call.hpp"
-#include "tests/support/guarded_memory.hpp"
-
-#include <sys/mman.h>
 
 #include <algorithm>
+#include <memory>
 #include <numeric>
-#include <system_error>
 
 namespace eltjit::soak {
 namespace {
 
 using Arguments = std::span<void* const>;
-
-// Replaces the code placed before.
-std::byte* place(const std::vector<std::uint8_t>& code) {
-  static test::GuardedMemory memory(0);
-  if (memory.all().size() < code.size()) memory = test::GuardedMemory(code.size());
-  const auto protect = [&](int access) {
-    if (mprotect(memory.all().data(), code.size(), access) != 0) {
-      throw std::system_error(errno, std::generic_category(), "mprotect");
-    }
-  };
-  protect(PROT_READ | PROT_WRITE);
-  std::copy(code.begin(), code.end(), reinterpret_cast<std::uint8_t*>(memory.all().data()));
-  protect(PROT_READ | PROT_EXEC);
-  return memory.all().data();
-}
 
 // A pool that takes its tasks in any order.
 auto shuffled_pool(Random& random) {
@@ -75,7 +58,7 @@ Subject generated(Random& random, const core::Problem& problem, Backend backend)
   target.l2_bytes = target.l1_bytes << random.below(3);
   target.last_cache_bytes = target.l2_bytes << random.below(4);
   const jit::MachineCode code = jit::generate(problem, target);
-  std::byte* start = place(code.bytes);
+  const auto placed = std::make_shared<jit::Code>(code.bytes);
 
   Subject subject{{}, [&problem, target] {
                     return "caches of " + std::to_string(target.l1_bytes) + ", " +
@@ -83,17 +66,16 @@ Subject generated(Random& random, const core::Problem& problem, Backend backend)
                            std::to_string(target.last_cache_bytes) + " bytes\n" + core::describe(problem) +
                            jit::explain(problem, target);
                   }};
-  subject.entries.push_back({"direct entry", [entry = start + code.direct_entry](Arguments arguments) {
-                               test::call_bare(reinterpret_cast<void (*)()>(entry), arguments);
+  subject.entries.push_back({"direct entry", [placed, entry = code.direct_entry](Arguments arguments) {
+                               test::call_bare(placed->entry<void (*)()>(entry), arguments);
                              }});
-  subject.entries.push_back({"array entry", [entry = start + code.array_entry](Arguments arguments) {
-                               reinterpret_cast<jit::ArrayEntry>(entry)(arguments.data());
+  subject.entries.push_back({"array entry", [placed, entry = code.array_entry](Arguments arguments) {
+                               placed->entry<jit::ArrayEntry>(entry)(arguments.data());
                              }});
   if (code.passes.empty()) return subject;
-  subject.entries.push_back({"passes", [start, passes = code.passes, &random](Arguments arguments) {
+  subject.entries.push_back({"passes", [placed, passes = code.passes, &random](Arguments arguments) {
                                for (const jit::MachineCode::Pass& pass : passes) {
-                                 run_in_pieces(random, reinterpret_cast<jit::PassEntry>(start + pass.entry),
-                                               arguments);
+                                 run_in_pieces(random, placed->entry<jit::PassEntry>(pass.entry), arguments);
                                }
                              }});
   return subject;
