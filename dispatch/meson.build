@@ -15,3 +15,4 @@ sources += files(
   'tolerance.cpp',
   'verify.cpp',
 )
+subdir('c_api')

@@ -8,6 +8,7 @@ subdir('math')
 subdir('conformance')
 subdir('dispatch')
 subdir('api')
+subdir('c_api')
 if get_option('fuzz')
   subdir('fuzz')
 endif

@@ -1,0 +1,1 @@
+sources += files('boundary.cpp', 'descs.cpp', 'kernels.cpp', 'programs.cpp')

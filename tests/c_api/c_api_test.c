@@ -1,0 +1,249 @@
+// The C API, from C.
+#include <eltjit/eltjit.h>
+
+#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void check(int holds, const char* what, int line) {
+  if (holds) return;
+  fprintf(stderr, "line %d: %s\nlast error: %s\n", line, what, eltjit_last_error());
+  exit(EXIT_FAILURE);
+}
+
+#define CHECK(condition) check(condition, #condition, __LINE__)
+#define OK(call) check((call) == ELTJIT_OK, #call, __LINE__)
+#define FAILS(call, status, words) \
+  check((call) == (status) && strstr(eltjit_last_error(), words) != NULL, #call, __LINE__)
+#define INVALID(call, words) FAILS(call, ELTJIT_INVALID_ARGUMENT, words)
+#define EQUALS(array, ...) \
+  check(memcmp(array, (const float[]){__VA_ARGS__}, sizeof(array)) == 0, #array, __LINE__)
+
+static eltjit_desc* matrix;  // 2x3
+static eltjit_desc* rows;    // 2, at axis 0
+static float x[6] = {1, 2, 3, 4, 5, 6};
+static float y[2] = {2, 10};
+static float ones[6] = {1, 1, 1, 1, 1, 1};
+
+static eltjit_desc* vector(int64_t length) {
+  eltjit_desc* desc = NULL;
+  OK(eltjit_desc_create(ELTJIT_F32, 1, &length, NULL, &desc));
+  return desc;
+}
+
+static void run_once(eltjit_kernel* kernel, size_t count, void* const* pointers) {
+  OK(eltjit_kernel_run(kernel, count, pointers));
+  eltjit_kernel_destroy(kernel);
+}
+
+static void descriptors(void) {
+  eltjit_desc *blocked, *narrow, *strided, *scalar;
+  eltjit_desc_info info;
+  OK(eltjit_desc_create(ELTJIT_F32, 4, (int64_t[]){2, 17, 3, 5}, "nChw16c", &blocked));
+  OK(eltjit_desc_with_type(blocked, ELTJIT_BF16, &narrow));
+  CHECK(!eltjit_desc_equal(blocked, narrow));
+  eltjit_desc_destroy(blocked);
+  OK(eltjit_desc_inspect(narrow, &info));
+  CHECK(info.type == ELTJIT_BF16 && info.rank == 4 && info.dims[1] == 17 && info.strides[3] == 16);
+  CHECK(info.block_count == 1 && info.blocks[0].axis == 1 && info.blocks[0].size == 16 && info.bytes == 1920);
+
+  OK(eltjit_desc_strided(ELTJIT_F32, 2, (int64_t[]){2, 3}, (int64_t[]){3, 1}, &strided));
+  CHECK(eltjit_desc_equal(strided, matrix) && !eltjit_desc_equal(NULL, matrix));
+  OK(eltjit_desc_create(ELTJIT_U8, 0, NULL, NULL, &scalar));
+  OK(eltjit_desc_inspect(scalar, &info));
+  CHECK(info.rank == 0 && info.bytes == 1);
+  eltjit_desc_destroy(narrow);
+  eltjit_desc_destroy(strided);
+  eltjit_desc_destroy(scalar);
+}
+
+static void single_operators(void) {
+  eltjit_kernel* kernel;
+  float z[6], dy[2];
+  OK(eltjit_unary(ELTJIT_OP_NEG, matrix, matrix, NULL, &kernel));
+  run_once(kernel, 2, (void*[]){x, z});
+  EQUALS(z, -1, -2, -3, -4, -5, -6);
+  OK(eltjit_binary(ELTJIT_OP_SUB, matrix, rows, matrix, NULL, &kernel));
+  run_once(kernel, 3, (void*[]){x, y, z});
+  EQUALS(z, -1, 0, 1, -6, -5, -4);
+  OK(eltjit_copy(rows, matrix, NULL, &kernel));
+  run_once(kernel, 2, (void*[]){y, z});
+  EQUALS(z, 2, 2, 2, 10, 10, 10);
+  OK(eltjit_fill(matrix, NULL, &kernel));
+  run_once(kernel, 2, (void*[]){&(float){7}, z});
+  EQUALS(z, 7, 7, 7, 7, 7, 7);
+  OK(eltjit_unary_backward(ELTJIT_OP_NEG, matrix, matrix, matrix, NULL, &kernel));
+  run_once(kernel, 3, (void*[]){x, ones, z});
+  EQUALS(z, -1, -1, -1, -1, -1, -1);
+  OK(eltjit_binary_backward(ELTJIT_OP_MUL, matrix, rows, matrix, NULL, rows, NULL, &kernel));
+  run_once(kernel, 4, (void*[]){x, y, ones, dy});
+  EQUALS(dy, 6, 15);
+}
+
+static void options(void) {
+  eltjit_kernel* kernel;
+  eltjit_backend backend;
+  float dx[6], dy[2];
+  const eltjit_options chosen = {.backend = ELTJIT_BACKEND_SCALAR, .ties = ELTJIT_TIES_SPLIT};
+  OK(eltjit_binary_backward(ELTJIT_OP_MIN, matrix, rows, matrix, matrix, rows, &chosen, &kernel));
+  OK(eltjit_kernel_backend(kernel, &backend));
+  CHECK(backend == ELTJIT_BACKEND_SCALAR);
+  run_once(kernel, 5, (void*[]){x, y, ones, dx, dy});
+  EQUALS(dx, 1, 0.5F, 0, 1, 1, 1);
+  EQUALS(dy, 1.5F, 0);
+
+  OK(eltjit_unary(ELTJIT_OP_TANH, matrix, matrix, &(eltjit_options){.accuracy = ELTJIT_ACCURACY_FAST},
+                  &kernel));
+  char* text;
+  OK(eltjit_kernel_explain(kernel, &text));
+  CHECK(strstr(text, "tanh") != NULL);
+  free(text);
+  run_once(kernel, 2, (void*[]){x, dx});
+  CHECK(fabs(dx[0] - 0.76159416) < 4e-7);
+}
+
+// z = x y + 1, and its row sums.
+static void program_and_gradient(void) {
+  eltjit_program *program, *backward;
+  eltjit_value operands[3], value;
+  OK(eltjit_program_create(&program));
+  OK(eltjit_program_input(program, matrix, &operands[0]));
+  OK(eltjit_program_input(program, rows, &operands[1]));
+  operands[2] = eltjit_constant(1);
+  OK(eltjit_program_call(program, ELTJIT_OP_FMA, 3, operands, &value));
+  OK(eltjit_program_output(program, matrix, value));
+  OK(eltjit_program_sum(program, rows, value));
+  OK(eltjit_gradient(program, 1, (int[]){1}, &backward));
+
+  INVALID(eltjit_program_output(backward, matrix, value), "another program");
+  INVALID(eltjit_program_call(program, ELTJIT_OP_ADD, 3, operands, &value), "add");
+  INVALID(eltjit_program_call(program, ELTJIT_OP_ADD, 2, NULL, &value), "operands is null");
+  INVALID(eltjit_gradient(program, 1, (int[]){5}, &backward), "5");
+
+  eltjit_kernel* kernel;
+  float z[6], sums[2], dy[2];
+  OK(eltjit_compile(program, NULL, &kernel));
+  eltjit_program_destroy(program);
+  run_once(kernel, 4, (void*[]){x, y, z, sums});
+  EQUALS(z, 3, 5, 7, 41, 51, 61);
+  EQUALS(sums, 15, 153);
+  OK(eltjit_compile(backward, NULL, &kernel));
+  eltjit_program_destroy(backward);
+  run_once(kernel, 5, (void*[]){x, y, ones, ones, dy});
+  EQUALS(dy, 12, 30);
+}
+
+static void function_and_cache(void) {
+  eltjit_kernel *kernel, *again;
+  eltjit_cache_info before, after;
+  eltjit_function function;
+  OK(eltjit_cache_stats(&before));
+  OK(eltjit_binary(ELTJIT_OP_MAX, matrix, rows, matrix, NULL, &kernel));
+  OK(eltjit_binary(ELTJIT_OP_MAX, matrix, rows, matrix, NULL, &again));
+  eltjit_kernel_destroy(again);
+  OK(eltjit_cache_stats(&after));
+  CHECK(after.misses == before.misses + 1 && after.hits == before.hits + 1 && after.bytes > before.bytes);
+
+  INVALID(eltjit_kernel_function(kernel, 2, &function), "2");
+  INVALID(eltjit_kernel_function(kernel, 99, &function), "99");
+  OK(eltjit_kernel_function(kernel, 3, &function));
+  OK(eltjit_set_cache_capacity(0));
+  OK(eltjit_cache_stats(&after));
+  CHECK(after.kernels == 0 && after.capacity == 0 && after.evictions > before.evictions);
+  float z[6];
+  ((void (*)(const float*, const float*, float*))function)(x, y, z);
+  EQUALS(z, 2, 2, 3, 10, 10, 10);
+  eltjit_kernel_destroy(kernel);
+  OK(eltjit_set_cache_capacity(before.capacity));
+}
+
+static void count_down(void* pool, int count, eltjit_task task, void* work) {
+  *(int*)pool += count;
+  while (count-- > 0) task(work, count);
+}
+
+static void own_pool(void) {
+  const int length = 1 << 22;
+  eltjit_desc* desc = vector(length);
+  float* z = calloc(length, sizeof(float));
+  eltjit_kernel* kernel;
+  eltjit_backend backend;
+  int tasks = 0, filled = 0;
+  CHECK(z != NULL);
+  OK(eltjit_fill(desc, NULL, &kernel));
+  INVALID(eltjit_kernel_run_on(kernel, NULL, NULL, 2, (void*[]){y, z}), "parallel_for is null");
+  OK(eltjit_kernel_run_on(kernel, count_down, &tasks, 2, (void*[]){y, z}));
+  for (int i = 0; i < length; ++i) filled += z[i] == y[0];
+  OK(eltjit_kernel_backend(kernel, &backend));
+  CHECK(filled == length && (tasks > 1 || backend > ELTJIT_BACKEND_AVX2));
+  free(z);
+  eltjit_kernel_destroy(kernel);
+  eltjit_desc_destroy(desc);
+}
+
+static void bad_input(void) {
+  const int64_t dims[9] = {1, 1, 1, 1, 1, 1, 1, 1, 1};
+  eltjit_desc* desc = NULL;
+  eltjit_kernel* kernel = NULL;
+  FAILS(eltjit_desc_create(ELTJIT_F32, 9, dims, NULL, &desc), ELTJIT_LIMIT_EXCEEDED, "9");
+  INVALID(eltjit_desc_create(ELTJIT_F32, 4, dims, "nchq", &desc), "nchq");
+  INVALID(eltjit_desc_create(256, 1, dims, NULL, &desc), "type number 256");
+  INVALID(eltjit_desc_create(ELTJIT_F32, 1, NULL, NULL, &desc), "dims is null");
+  INVALID(eltjit_desc_create(ELTJIT_F32, 1, dims, NULL, NULL), "result is null");
+  INVALID(eltjit_desc_strided(ELTJIT_F32, 1, dims, NULL, &desc), "strides is null");
+  INVALID(eltjit_binary(ELTJIT_OP_ADD, matrix, NULL, matrix, NULL, &kernel), "y is null");
+  INVALID(eltjit_unary(ELTJIT_OP_SOFTPLUS + 1, matrix, matrix, NULL, &kernel), "operator number");
+  INVALID(eltjit_fill(matrix, &(eltjit_options){.backend = -1}, &kernel), "backend number -1");
+  INVALID(eltjit_fill(matrix, &(eltjit_options){.accuracy = 2}, &kernel), "accuracy number 2");
+  INVALID(eltjit_fill(matrix, &(eltjit_options){.ties = 3}, &kernel), "tie rule number 3");
+  INVALID(eltjit_compile(NULL, NULL, &kernel), "program is null");
+  INVALID(eltjit_kernel_run(NULL, 0, NULL), "kernel is null");
+  CHECK(desc == NULL && kernel == NULL);
+
+  float z[6] = {0};
+  OK(eltjit_copy(matrix, matrix, NULL, &kernel));
+  INVALID(eltjit_kernel_run(kernel, 2, NULL), "pointers is null");
+  INVALID(eltjit_kernel_run(kernel, 2, (void*[]){NULL, z}), "null");
+  INVALID(eltjit_kernel_run(kernel, 3, (void*[]){x, z, z}), "3");
+  EQUALS(z, 0, 0, 0, 0, 0, 0);
+  eltjit_kernel_destroy(kernel);
+
+  eltjit_desc_destroy(NULL);
+  eltjit_program_destroy(NULL);
+  eltjit_kernel_destroy(NULL);
+}
+
+static void* fail_on_a_thread(void* unused) {
+  CHECK(eltjit_last_error()[0] == '\0');
+  INVALID(eltjit_kernel_run(NULL, 0, NULL), "kernel is null");
+  return unused;
+}
+
+static void message_of_each_thread(void) {
+  pthread_t thread;
+  INVALID(eltjit_program_output(NULL, matrix, eltjit_constant(0)), "program is null");
+  CHECK(pthread_create(&thread, NULL, fail_on_a_thread, NULL) == 0 && pthread_join(thread, NULL) == 0);
+  CHECK(strcmp(eltjit_last_error(), "program is null") == 0);
+}
+
+int main(void) {
+  eltjit_desc* pair = vector(2);
+  OK(eltjit_desc_at_axis(pair, 0, &rows));
+  eltjit_desc_destroy(pair);
+  OK(eltjit_desc_create(ELTJIT_F32, 2, (int64_t[]){2, 3}, NULL, &matrix));
+
+  descriptors();
+  single_operators();
+  options();
+  program_and_gradient();
+  function_and_cache();
+  own_pool();
+  bad_input();
+  message_of_each_thread();
+
+  eltjit_desc_destroy(matrix);
+  eltjit_desc_destroy(rows);
+  return EXIT_SUCCESS;
+}
