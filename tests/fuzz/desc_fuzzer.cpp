@@ -31,7 +31,7 @@ Desc any_desc(Source& source) {
 Desc any_changed_desc(Source& source) {
   Desc desc = any_desc(source);
   if (source.ConsumeBool()) desc = desc.with_type(any_enumerator(source, DType::u8));
-  if (source.ConsumeBool()) desc = desc.at_axis(static_cast<int>(any_number(source)) - 2);
+  if (source.ConsumeBool()) desc = desc.at_axis(static_cast<int>(any_number(source) - std::uint64_t{2}));
   require(within_its_bytes(desc), "bytes() holds every element");
   return desc;
 }

@@ -16,7 +16,7 @@ Desc any_strided(Source& source, DType type, const Numbers& dims, const std::str
   Numbers strides(dims.size());
   std::uint64_t stride = 1;  // It may wrap around.
   for (auto letter = order.rbegin(); letter != order.rend(); ++letter) {
-    if (source.ConsumeBool()) stride += any_number(source) - 2;
+    if (source.ConsumeBool()) stride += any_number(source) - std::uint64_t{2};
     strides[*letter - 'a'] = static_cast<std::int64_t>(stride);
     stride *= dims[*letter - 'a'];
   }
