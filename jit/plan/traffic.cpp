@@ -34,22 +34,22 @@ Loop* widest_loop(std::vector<Loop>& loops) {
   return widest != loops.end() ? &*widest : nullptr;
 }
 
-// Threads never divide a sum, so its bits do not depend on them. Returns the trips that they can divide.
-std::int64_t share(Region& region, bool has_sums) {
-  Loop* outer = widest_loop(region.loops);
-  if (outer != nullptr && (has_sums || outer->trips() >= many_trips)) {
-    outer->shared = true;
-    return outer->trips();
+// The loops that threads would divide. They never divide a sum, so its bits do not depend on them.
+std::vector<Loop*> loops_to_share(Pass& pass) {
+  std::vector<Loop*> loops;
+  const bool has_sums = pass.sums_bytes > 0;
+  for (Region& region : pass.regions) {
+    Loop* outer = widest_loop(region.loops);
+    if (outer != nullptr && (has_sums || outer->trips() >= many_trips)) {
+      loops.push_back(outer);
+      continue;
+    }
+    for (Nest& nest : region.nests) {
+      // Every thread stages for itself.
+      if (!has_sums && !contains(nest.body->written, staged_tensor)) loops.push_back(widest_loop(nest.loops));
+    }
   }
-  std::int64_t trips = 1;
-  for (Nest& nest : region.nests) {
-    // Every thread stages for itself.
-    if (has_sums || contains(nest.body->written, staged_tensor)) continue;
-    Loop* loop = widest_loop(nest.loops);
-    loop->shared = true;
-    trips = std::max(trips, loop->trips());
-  }
-  return trips;
+  return loops;
 }
 
 bool can_stream(const Region& region, const Nest& nest, const Port& port, std::int64_t padding) {
@@ -100,8 +100,10 @@ void plan_traffic(Pass& pass, const core::Problem& problem, const Target& target
   const double tasks = std::max(cycles, bytes / bytes_per_cycle) /
                        (task_cycles_per_l1_byte * static_cast<double>(target.l1_bytes));
   if (tasks >= 2) {
+    const std::vector<Loop*> loops = loops_to_share(pass);
     std::int64_t trips = 1;
-    for (Region& region : pass.regions) trips = std::max(trips, share(region, pass.sums_bytes > 0));
+    for (const Loop* loop : loops) trips = std::max(trips, loop->trips());
+    for (Loop* loop : loops) loop->shared = trips > 1;
     pass.max_tasks = static_cast<int>(std::min({tasks, static_cast<double>(trips), double{pass_steps}}));
   }
 
