@@ -1,6 +1,7 @@
 // What AVX-512 (F, BW, VL and DQ) spells in its own way. Opmask k1 is scratch.
 #include "jit/emit/encoder.hpp"
 
+#include <algorithm>
 #include <optional>
 
 namespace eltjit::jit {
@@ -37,6 +38,12 @@ class Avx512Encoder final : public Encoder {
         if (!is_partial(instruction)) return false;
         a_.vmovdqu8(view(result.getIdx(), instruction.bytes) | leading_bytes(instruction.bytes) | a_.T_z,
                     flexible);
+        break;
+      case Primitive::load_into:
+        if (instruction.bytes > 1 || std::max(result.getIdx(), registers[0].getIdx()) < 16) return false;
+        // Not from memory, as the emulator that tests this code misreads that form's displacement.
+        a_.movzx(a_.r11d, a_.byte[static_cast<const Xbyak::Address&>(flexible).getRegExp()]);
+        a_.vpinsrb(view(result.getIdx(), 16), view(registers[0].getIdx(), 16), a_.r11d, immediate);
         break;
       case Primitive::store: return encode_store(instruction, arguments);
       default: return false;
