@@ -1,1 +1,2 @@
 subdir('soak')
+subdir('accuracy')

@@ -1,0 +1,16 @@
+# The tests share the table of bounds and the measuring.
+accuracy_lib = static_library(
+  'eltjit_accuracy',
+  'bounds.cpp',
+  'measure.cpp',
+  cpp_args: '-fno-trapping-math',  # Lets loops with comparisons vectorise.
+  dependencies: support_dep,
+)
+accuracy_dep = declare_dependency(link_with: accuracy_lib, dependencies: support_dep)
+
+executable(
+  'eltjit-accuracy',
+  'main.cpp',
+  dependencies: [accuracy_dep, dependency('CLI11')],
+  override_options: ['optimization=0'],
+)
