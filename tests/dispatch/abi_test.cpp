@@ -1,0 +1,136 @@
+// Generated code leaves the registers as the ABI wants, and stays within its stack.
+#include "dispatch/kernel_state.hpp"
+#include "jit/generate.hpp"
+#include "jit/runtime/code_memory.hpp"
+#include "jit/xbyak.hpp"
+#include "tests/dispatch/helpers.hpp"
+#include "tests/support/backends.hpp"
+#include "tests/support/tensor.hpp"
+
+#include <cstddef>
+#include <cstring>
+
+namespace eltjit::test {
+namespace {
+
+constexpr std::uint64_t sentinel = 0x1234567890ABCD00;
+constexpr std::uint32_t default_mxcsr = 0x1F80;
+
+// A call to make, and the state after it.
+struct Probe {
+  const void* function = nullptr;
+  std::array<void*, core::max_tensors> arguments{};
+  std::byte* stack_top = nullptr;
+  void* callers_stack = nullptr;
+  void* stack_before = nullptr;
+  void* stack_after = nullptr;
+  std::array<std::uint64_t, 6> callee_saved{};
+  std::array<std::uint64_t, 32> upper_halves{};
+  std::uint32_t mxcsr = 0;
+};
+
+// Calls the function on the probe's stack, with known values in the registers.
+void observe(Probe& probe) {
+  using namespace Xbyak::util;
+  std::vector<std::uint8_t> bytes(4096);
+  Xbyak::CodeGenerator code(bytes.size(), bytes.data());
+  const auto field = [&](const auto& member) {
+    code.mov(rax, reinterpret_cast<std::uintptr_t>(&member));
+    return code.ptr[rax];
+  };
+  const std::array saved{rbx, rbp, r12, r13, r14, r15};
+  const std::array parameters{rdi, rsi, rdx, rcx, r8, r9};
+
+  for (const auto& reg : saved) code.push(reg);
+  code.mov(field(probe.callers_stack), rsp);
+  code.mov(rsp, field(probe.stack_top));
+  for (int i = core::max_tensors - 1; i >= 0; --i) {
+    const Xbyak::Reg64 reg = i < 6 ? parameters[i] : r10;
+    code.mov(reg, field(probe.arguments[i]));
+    if (i >= 6) code.push(reg);
+  }
+  for (int i = 0; i < 6; ++i) code.mov(saved[i], sentinel + i);
+  code.vzeroupper();
+  code.mov(field(probe.stack_before), rsp);
+  code.call(field(probe.function));
+  code.mov(field(probe.stack_after), rsp);
+  for (int i = 0; i < 6; ++i) code.mov(field(probe.callee_saved[i]), saved[i]);
+  for (int i = 0; i < 16; ++i) code.vextractf128(field(probe.upper_halves[2 * i]), Xbyak::Ymm(i), 1);
+  code.stmxcsr(field(probe.mxcsr));
+  code.mov(rsp, field(probe.callers_stack));
+  for (int i = 5; i >= 0; --i) code.pop(saved[i]);
+  code.ret();
+
+  // Sanitizers look for a signature just before a function that is called through a pointer.
+  bytes.insert(bytes.begin(), 16, 0);
+  const jit::Code caller(bytes);
+  caller.entry<void (*)()>(16)();
+}
+
+void expect_good_guest(const void* function, const std::array<void*, core::max_tensors>& arguments) {
+  const GuardedMemory stack(jit::max_stack_bytes + 4096);
+  const std::span<std::byte> beyond = stack.all().first(4096 - sizeof arguments);
+  Probe probe{.function = function, .arguments = arguments, .stack_top = std::to_address(stack.all().end())};
+  observe(probe);
+  EXPECT_EQ(probe.stack_after, probe.stack_before);
+  for (int i = 0; i < 6; ++i) EXPECT_EQ(probe.callee_saved[i], sentinel + i);
+  EXPECT_EQ(probe.upper_halves, decltype(probe.upper_halves){});
+  EXPECT_EQ(probe.mxcsr & ~0x3FU, default_mxcsr);  // The low bits are sticky flags.
+  EXPECT_EQ(std::ranges::count(beyond, std::byte{0}), beyond.size());
+}
+
+// Through every entry of the kernel.
+void expect_good_guest(const Program& program, const std::vector<Desc>& descs) {
+  std::vector<Tensor> tensors;
+  std::array<void*, core::max_tensors> pointers{};
+  for (std::size_t i = 0; i < descs.size(); ++i)
+    pointers[i] = tensors.emplace_back(descs[i], Values{1.5F}).data();
+  for (const Backend backend : generated_backends()) {
+    const Kernel kernel = compile(program, {backend});
+    ASSERT_EQ(kernel.backend(), backend);
+    const detail::KernelState& state = detail::KernelAccess::state(kernel);
+    expect_good_guest(state.code->entry<const void*>(state.direct_entry), pointers);
+    expect_good_guest(reinterpret_cast<const void*>(state.array_entry), {pointers.data()});
+    for (const jit::MachineCode::Pass& pass : state.passes) {
+      expect_good_guest(state.code->entry<const void*>(pass.entry),
+                        {pointers.data(), nullptr, reinterpret_cast<void*>(std::uintptr_t{jit::pass_steps})});
+    }
+  }
+}
+
+TEST(Abi, HoldsForSmallAndThreadedKernels) {
+  for (const std::int64_t size : {0, 3, 100, 200000}) {
+    const Desc x = floats({size});
+    Program program;
+    program.output(x.with_type(DType::s8), round(tanh(program.input(x))));
+    expect_good_guest(program, {x, x.with_type(DType::s8)});
+  }
+}
+
+TEST(Abi, HoldsWithEveryArgumentTilesAndSums) {
+  const std::array layouts{"nchw", "nhwc", "nChw16c"};
+  const std::array<Dims, 3> sums{{{1, 19, 1, 1}, {2, 1, 5, 7}, {1, 1, 1, 1}}};
+  std::vector<Desc> descs;
+  Program program;
+  Value total;
+  for (int i = 0; i < 24; ++i) {
+    total += program.input(descs.emplace_back(DType::f32, Dims{2, 19, 5, 7}, layouts[i % 3]));
+  }
+  for (int i = 0; i < 8; ++i)
+    program.sum(descs.emplace_back(floats(sums[i % 3])), total * static_cast<float>(i));
+  expect_good_guest(program, descs);
+}
+
+TEST(Abi, HoldsWithThousandsOfLiveValues) {
+  const Desc x = floats({70});
+  Program program;
+  std::vector<Value> values{program.input(x)};
+  while (values.size() < 2040) values.push_back(values.back() + values.front());
+  Value total;
+  for (auto value = values.rbegin(); value != values.rend(); ++value) total += *value;
+  program.output(x, total);
+  expect_good_guest(program, {x, x});
+}
+
+}  // namespace
+}  // namespace eltjit::test
