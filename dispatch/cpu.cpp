@@ -93,7 +93,6 @@ CpuidValues read_cpuid() {
 
 Cpu detect_cpu(const CpuidValues& values) {
   Cpu cpu{first_lack(values, jit::Isa::avx2), first_lack(values, jit::Isa::avx512), {}};
-  if (cpu.avx512_lacks.empty()) cpu.target.isa = jit::Isa::avx512;
   take_hint(cpu.target.l1_bytes, cache_bytes(values, 1), 16 << 10, 128 << 10);
   take_hint(cpu.target.l2_bytes, cache_bytes(values, 2), 256 << 10, 4 << 20);
   take_hint(cpu.target.last_cache_bytes, cache_bytes(values, 3), 4 << 20, 128 << 20);

@@ -26,7 +26,7 @@ struct Cpu {
   // The first thing that an instruction set needs and does not have; empty if it can run.
   std::string_view avx2_lacks;
   std::string_view avx512_lacks;
-  // The cache sizes, as hints within sane bounds, and the widest instruction set if any can run.
+  // Only the cache sizes are set: as hints, within sane bounds.
   jit::Target target;
 
   std::string_view lacks(jit::Isa isa) const { return isa == jit::Isa::avx512 ? avx512_lacks : avx2_lacks; }

@@ -63,7 +63,7 @@ class Sums {
     count_ = kept + 1;
   }
 
-  bool search(int level, std::int64_t target) {  // NOLINT(misc-no-recursion): one level a term.
+  bool search(int level, std::int64_t target) {
     if (level < 0) return target == 0;
     const Term& term = terms_[level];
     if (target < 0 || target % std::gcd(term.step, term.divisor_below) != 0) return false;

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "core/desc_access.hpp"
+#include "core/hash.hpp"
 #include "core/program_key.hpp"
 
 #include <eltjit/kernel.hpp>
 
 #include <array>
-#include <bit>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -32,11 +32,11 @@ class Request {
  public:
   Request(Call call, Op op, std::span<const Desc* const> descs, const Options& options)
       : choices_(pack(call, op, options)), hash_(choices_), descs_(descs) {
-    for (const Desc* desc : descs) mix(detail::DescAccess::hash(*desc));
+    for (const Desc* desc : descs) hash_ = core::mix(hash_, detail::DescAccess::hash(*desc));
   }
   Request(const Program& program, const Options& options) : Request(Call::compile, {}, {}, options) {
     program_ = &program;
-    mix(core::hash_of(program));
+    hash_ = core::mix(hash_, core::hash_of(program));
   }
 
   std::uint64_t hash() const { return hash_; }
@@ -49,8 +49,6 @@ class Request {
     return byte(call, 0) | byte(op, 1) | byte(options.accuracy, 2) | byte(options.ties, 3) |
            byte(options.backend.has_value(), 4) | byte(options.backend.value_or(Backend{}), 5);
   }
-
-  void mix(std::uint64_t value) { hash_ = (std::rotl(hash_, 23) ^ value) * 0x9E3779B97F4A7C15; }
 
   std::uint64_t choices_;
   std::uint64_t hash_;

@@ -1,6 +1,5 @@
 #include "dispatch/verify.hpp"
 
-#include "core/errors.hpp"
 #include "dispatch/execute.hpp"
 #include "dispatch/out_of_memory.hpp"
 #include "dispatch/report.hpp"
@@ -9,8 +8,10 @@
 #include "ref/walk.hpp"
 
 #include <cmath>
+#include <cstdio>
 #include <iomanip>
 #include <numeric>
+#include <sstream>
 
 namespace eltjit::dispatch {
 namespace {
@@ -32,7 +33,7 @@ class Outputs {
   const void* operator[](std::size_t argument) const { return pointers_[argument]; }
 
  private:
-  using Bytes = std::byte[];  // NOLINT(modernize-avoid-c-arrays)
+  using Bytes = std::byte[];
 
   std::vector<void*> pointers_;
   std::vector<std::unique_ptr<Bytes>> buffers_;
@@ -62,9 +63,9 @@ bool agree(DType type, float actual, float expected, float tolerance) {
   return within(256, 0, 1);
 }
 
-// Goes in row-major order, through the padding too.
-void compare(const detail::KernelState& state, std::size_t argument, const void* actual_data,
-             const void* expected_data, const void* tolerances) {
+// Goes in row-major order, through the padding too. Empty if there is none.
+std::string first_difference(const detail::KernelState& state, std::size_t argument, const void* actual_data,
+                             const void* expected_data, const void* tolerances) {
   const core::Tensor& tensor = state.problem.tensors[argument];
   const int rank = state.problem.rank;
   const core::Extents dims = ref::padded_dims(tensor, rank);
@@ -78,12 +79,14 @@ void compare(const detail::KernelState& state, std::size_t argument, const void*
     const float expected = ref::load(tensor.type, expected_data, offset);
     const float tolerance = ref::load(DType::f32, tolerances, offset);
     if (agree(tensor.type, actual, expected, tolerance)) continue;
-    std::string place;
-    for (int axis = 0; axis < rank; ++axis) place.append(axis > 0 ? ", " : "") += std::to_string(index[axis]);
-    core::fail(Error::Code::internal, std::setprecision(9), kernel_name(state), " wrote ", actual,
-               " to argument ", argument, " at [", place, "], but the scalar backend gives ", expected,
-               " (tolerance ", tolerance, ")");
+    std::ostringstream text;
+    text << std::setprecision(9) << kernel_name(state) << " wrote " << actual << " to argument " << argument
+         << " at [";
+    for (int axis = 0; axis < rank; ++axis) text << (axis > 0 ? ", " : "") << index[axis];
+    text << "], but the scalar backend gives " << expected << " (tolerance " << tolerance << ")";
+    return text.str();
   }
+  return {};
 }
 
 }  // namespace
@@ -98,7 +101,11 @@ void run_and_verify(const detail::KernelState& state, void* const* arguments, co
     const Outputs tolerances(tolerance_problem(problem, is_rough ? 1e-6F : 1e-36F), arguments);
     run_checked(state, arguments, pool);
     for (std::size_t i = 0; i < problem.tensors.size(); ++i) {
-      if (problem.tensors[i].is_written()) compare(state, i, arguments[i], expected[i], tolerances[i]);
+      if (!problem.tensors[i].is_written()) continue;
+      const std::string difference = first_difference(state, i, arguments[i], expected[i], tolerances[i]);
+      if (difference.empty()) continue;
+      std::fprintf(stderr, "eltjit: %s\n", difference.c_str());  // A host may swallow the exception.
+      throw Error(Error::Code::internal, difference);
     }
   });
 }

@@ -5,7 +5,7 @@
 
 namespace eltjit::dispatch {
 
-// Runs the kernel and the scalar backend. Throws Error, with the code `internal`, at the first difference.
+// Runs the kernel and the scalar backend. Prints the first difference, and throws it as an `internal` Error.
 void run_and_verify(const detail::KernelState& state, void* const* arguments, const detail::Pool* pool);
 
 }  // namespace eltjit::dispatch

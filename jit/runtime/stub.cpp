@@ -9,7 +9,7 @@
 namespace eltjit::jit {
 
 std::vector<std::uint8_t> generate_stub(int count, StubHandler handler, const void* context) {
-  using namespace Xbyak::util;  // NOLINT(google-build-using-namespace)
+  using namespace Xbyak::util;
   const std::array parameters{rdi, rsi, rdx, rcx, r8, r9};
   const int in_registers = parameters.size();
 

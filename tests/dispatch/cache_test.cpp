@@ -1,3 +1,4 @@
+#include "dispatch/inspect.hpp"
 #include "dispatch/kernel_state.hpp"
 #include "tests/dispatch/helpers.hpp"
 
@@ -81,7 +82,6 @@ TEST(Cache, StaysWithinItsCapacityAndKeepsWhatIsInUse) {
 
 TEST(Cache, EvictedCodeLivesExactlyAsLongAsItsKernels) {
   const EmptyCache cache;
-  jit::trim_code_memory();
   std::optional<Kernel> kernel = adder(3);
   std::thread([] { adder(3); }).join();
   const auto function = kernel->function<const float, const float, float>();
@@ -89,9 +89,10 @@ TEST(Cache, EvictedCodeLivesExactlyAsLongAsItsKernels) {
   const Kernel other = adder(4);
   EXPECT_TRUE(adds_through(function, 3));
 
+  const void* page = dispatch::machine_code(*kernel).instructions.data();
   kernel.reset();
   const Kernel successor = adder(5);
-  EXPECT_EQ((successor.function<const float, const float, float>()), function) << "its page is not reused";
+  EXPECT_EQ(dispatch::machine_code(successor).instructions.data(), page);
   EXPECT_TRUE(adds(successor, 5));
 }
 

@@ -9,6 +9,6 @@ bool hosts_xbyak_works() {
   code.setProtectModeRE();
   const bool runs = code.getCode<int (*)()>()() == 42;
   code.setProtectModeRW();
-  code.mov(code.eax, code.rbx);  // This copy records a mistake, where the library's would throw.
+  code.align(3);  // This copy records a mistake, where the library's would throw.
   return runs && Xbyak::GetError() != 0;
 }

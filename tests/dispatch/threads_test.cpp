@@ -53,11 +53,11 @@ TEST(Threads, HundredsShareOneKernel) {
 TEST(Threads, ACallersPoolGivesTheBitsOfOneThread) {
   const Tensor x(floats({1024, 1024}), random_values(9973, 1));
   Program program;
-  program.sum(floats({1024}), program.input(x.desc()));
+  program.sum(floats({1024, 1}), program.input(x.desc()));
   program.output(x.desc(), -program.input(x.desc()));
   for (const Backend backend : generated_backends()) {
     const Kernel kernel = compile(program, {backend});
-    const std::array sums{Tensor(floats({1024})), Tensor(floats({1024}))};
+    const std::array sums{Tensor(floats({1024, 1})), Tensor(floats({1024, 1}))};
     const std::array outputs{Tensor(x.desc()), Tensor(x.desc())};
     kernel.function<void, void, void, void>()(x.data(), x.data(), sums[0].data(), outputs[0].data());
     int tasks = 0;
