@@ -1,0 +1,89 @@
+// The main job: nChw16c times, plus and min nc, and tanh. Checked against oneDNN, and timed beside it.
+#include "bench/harness/comparison.hpp"
+#include "bench/harness/geometry.hpp"
+#include "bench/harness/onednn_primitives.hpp"
+#include "bench/shapes.hpp"
+#include "core/names.hpp"
+#include "core/operators.hpp"
+#include "ref/backends.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <stdexcept>
+#include <utility>
+
+namespace eltjit::bench {
+namespace {
+
+constexpr const char* line_format = "{:<5}{:<14}{:>9}{:>9}{:>7}{:>13}{:>7}{:>13}  {}\n";
+
+// Compares every element with oneDNN's on the same layout, and returns oneDNN's one call.
+Figure check_against_onednn(Op op, Comparison& comparison) {
+  const std::string tag = leading_tag(comparison.problem());
+  const core::Problem problem = in_layout(comparison.problem(), tag);
+  const std::int64_t count = count_of(problem.dims, problem.rank);
+  const std::shared_ptr<std::byte> memory = allocate(count * sizeof(float));
+  Arguments arguments = comparison.arguments();
+  const auto* found = static_cast<const float*>(std::exchange(arguments.back(), memory.get()));
+  const auto* expected = static_cast<const float*>(arguments.back());
+
+  const Primitives onednn = make_primitives(record(problem, {}, tag, false).value(), arguments, false).value();
+  onednn.prepare();
+  const double seconds = seconds_of(onednn.run);
+  comparison.contenders().front().run();
+  // The two tanh differ in their last bits; the arithmetic must not.
+  const float tolerance = op == Op::tanh ? 4e-7F : 0;
+  for (std::int64_t i = 0; i < count; ++i) {
+    if (std::abs(found[i] - expected[i]) <= tolerance * std::abs(expected[i])) continue;
+    throw std::runtime_error(fmt::format("element {} is {}, but oneDNN has {}", i, found[i], expected[i]));
+  }
+  return {onednn_same_name, onednn.implementations, seconds};
+}
+
+void show(Op op, const Dims& dims) {
+  const Desc x(DType::f32, dims, "nChw16c");
+  Program program;
+  const Value activation = program.input(x);
+  program.output(x, op == Op::tanh ? tanh(activation) : call(op, {activation, program.input(scale_of(x))}));
+
+  Comparison comparison(program, {}, 1);
+  const Figure one_call = check_against_onednn(op, comparison);
+  comparison.add_onednn({.max_reference_elements = 0});
+  comparison.add_limit();
+  const std::vector<Figure> figures = comparison.measure({.rounds = 5});
+
+  const double own = figures.front().median;
+  const auto time_of = [](const Figure* figure) { return figure ? time_text(figure->median) : "-"; };
+  const auto ratio_of = [&](const Figure* figure) {
+    return figure ? fmt::format("{:.2f}x", figure->median / own) : "-";
+  };
+  const Figure* limit = find_figure(figures, limit_name);
+  const Figure* best = find_figure(figures, onednn_best_name);
+  const Figure* same = find_figure(figures, onednn_same_name);
+  fmt::print(line_format, core::operator_of(op).name, core::text_of(dims), time_text(own), time_of(limit),
+             ratio_of(limit), time_of(best), ratio_of(best), time_of(same ? same : &one_call), one_call.detail);
+  std::fflush(stdout);
+}
+
+}  // namespace
+}  // namespace eltjit::bench
+
+int main() try {
+  using namespace eltjit;
+  const Desc probe(DType::f32, {16});
+  fmt::print("f32 nChw16c with nc, one thread, through the function pointer. Backend: {}. oneDNN: {}.\n",
+             core::name_of(unary(Op::tanh, probe, probe).backend()), ref::onednn_version());
+  fmt::print("A ratio above 1 means that eltjit is faster. \"best\" is oneDNN's fastest JIT layout.\n\n");
+  fmt::print(bench::line_format, "op", "shape", "eltjit", "copy", "ratio", "oneDNN best", "ratio", "on nChw16c",
+             "which runs");
+  for (const Op op : {Op::mul, Op::add, Op::min, Op::tanh}) {
+    for (const Dims& dims : bench::main_shapes()) bench::show(op, dims);
+  }
+  fmt::print("\nEvery element of every result matches oneDNN's.\n");
+} catch (const std::exception& error) {
+  fmt::print(stderr, "eltjit-demo: {}\n", error.what());
+  return 1;
+}

@@ -1,0 +1,121 @@
+#include "bench/harness/timer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+namespace eltjit::bench {
+namespace {
+
+// A call this long refills every cache by itself, so it needs no warm-up.
+constexpr double long_call = 20e-3;
+// After these rounds, a contender that is far behind stops.
+constexpr int trial_rounds = 3;
+constexpr double hopeless_variant = 1.3;
+constexpr double hopeless_rival = 4;
+
+class Lane {
+ public:
+  Lane(const Contender& contender, const Schedule& schedule) : contender_(&contender) {
+    if (!contender.run) return;
+    double call = contender.first_call > 0 ? contender.first_call : seconds_of(contender.run);
+    if (call > long_call && (contender.reference_code || call > 10 * long_call)) {
+      samples_.push_back(call);
+      if (contender.reference_code) return;
+    }
+    // A first call is cold, so grow the count by measuring.
+    if (call < long_call) call = seconds_of(contender.run);
+    while (call * static_cast<double>(calls_) < schedule.sample_seconds / 8) {
+      calls_ *= 4;
+      call = seconds_of(contender.run, calls_) / static_cast<double>(calls_);
+    }
+    calls_ = static_cast<std::int64_t>(std::ceil(schedule.sample_seconds / call));
+    warm_up_calls_ = call > long_call ? 0 : std::max<std::int64_t>(calls_ / 4, call < long_call / 4 ? 2 : 1);
+    running_ = true;
+  }
+
+  void take_turn() {
+    if (!running_) return;
+    // The previous contender may have left the buffers outside the cache.
+    seconds_of(contender_->run, warm_up_calls_);
+    const double call = seconds_of(contender_->run, calls_) / static_cast<double>(calls_);
+    samples_.insert(std::upper_bound(samples_.begin(), samples_.end(), call), call);
+  }
+
+  void stop_if_far_behind(const Lane& other) {
+    if (!running_ || other.samples_.empty()) return;
+    const double behind = samples_.front() / other.quantile(0.5);
+    const bool is_variant = other.contender_->name == contender_->name;
+    if (is_variant && behind > hopeless_variant) running_ = false;
+    if (samples_.front() > long_call && behind > hopeless_rival) running_ = false;
+  }
+
+  Figure figure() const {
+    Figure figure{contender_->name, contender_->detail, 0, 0, contender_->reference_code, contender_->ulp};
+    if (samples_.empty()) return figure;
+    figure.median = quantile(0.5);
+    figure.spread = (quantile(0.75) - quantile(0.25)) / figure.median;
+    return figure;
+  }
+
+ private:
+  double quantile(double share) const {
+    return samples_[static_cast<std::size_t>(share * static_cast<double>(samples_.size() - 1))];
+  }
+
+  const Contender* contender_;
+  std::int64_t calls_ = 1;
+  std::int64_t warm_up_calls_ = 0;
+  bool running_ = false;
+  std::vector<double> samples_;  // Sorted.
+};
+
+}  // namespace
+
+double seconds_of(const Job& job, std::int64_t calls) {
+  const auto start = std::chrono::steady_clock::now();
+  for (std::int64_t call = 0; call < calls; ++call) job();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+std::vector<Figure> measure(const std::vector<Contender>& contenders, const Schedule& schedule) {
+  std::vector<Lane> lanes;
+  lanes.reserve(contenders.size());
+  for (const Contender& contender : contenders) lanes.emplace_back(contender, schedule);
+
+  for (int round = 1; round <= schedule.rounds; ++round) {
+    for (Lane& lane : lanes) lane.take_turn();
+    if (round != trial_rounds) continue;
+    for (Lane& lane : lanes) {
+      for (const Lane& other : lanes) lane.stop_if_far_behind(other);
+    }
+  }
+
+  std::vector<Figure> figures;
+  for (const Lane& lane : lanes) {
+    const Figure figure = lane.figure();
+    const auto variant = std::ranges::find(figures, figure.name, &Figure::name);
+    if (variant == figures.end()) {
+      figures.push_back(figure);
+    } else if (figure.median > 0 && (figure.median < variant->median || variant->median == 0)) {
+      *variant = figure;
+    }
+  }
+  return figures;
+}
+
+const Figure* find_figure(const std::vector<Figure>& figures, const std::string& name) {
+  const auto found = std::ranges::find(figures, name, &Figure::name);
+  return found != figures.end() && found->median > 0 ? &*found : nullptr;
+}
+
+std::string time_text(double seconds) {
+  if (seconds < 0.9995e-6) return fmt::format("{:.3g} ns", seconds * 1e9);
+  if (seconds < 0.9995e-3) return fmt::format("{:.3g} us", seconds * 1e6);
+  if (seconds < 0.9995) return fmt::format("{:.3g} ms", seconds * 1e3);
+  return fmt::format("{:.3g} s", seconds);
+}
+
+}  // namespace eltjit::bench
