@@ -30,7 +30,8 @@ Figure check_against_onednn(Op op, Comparison& comparison) {
   const auto* found = static_cast<const float*>(std::exchange(arguments.back(), memory.get()));
   const auto* expected = static_cast<const float*>(arguments.back());
 
-  const Primitives onednn = make_primitives(record(problem, {}, tag, false).value(), arguments, false).value();
+  const Primitives onednn =
+      make_primitives(record(problem, {}, tag, false).value(), arguments, false).value();
   onednn.prepare();
   const double seconds = seconds_of(onednn.run);
   comparison.contenders().front().run();
@@ -64,7 +65,8 @@ void show(Op op, const Dims& dims) {
   const Figure* best = find_figure(figures, onednn_best_name);
   const Figure* same = find_figure(figures, onednn_same_name);
   fmt::print(line_format, core::operator_of(op).name, core::text_of(dims), time_text(own), time_of(limit),
-             ratio_of(limit), time_of(best), ratio_of(best), time_of(same ? same : &one_call), one_call.detail);
+             ratio_of(limit), time_of(best), ratio_of(best), time_of(same ? same : &one_call),
+             one_call.detail);
   std::fflush(stdout);
 }
 
@@ -77,8 +79,8 @@ int main() try {
   fmt::print("f32 nChw16c with nc, one thread, through the function pointer. Backend: {}. oneDNN: {}.\n",
              core::name_of(unary(Op::tanh, probe, probe).backend()), ref::onednn_version());
   fmt::print("A ratio above 1 means that eltjit is faster. \"best\" is oneDNN's fastest JIT layout.\n\n");
-  fmt::print(bench::line_format, "op", "shape", "eltjit", "copy", "ratio", "oneDNN best", "ratio", "on nChw16c",
-             "which runs");
+  fmt::print(bench::line_format, "op", "shape", "eltjit", "copy", "ratio", "oneDNN best", "ratio",
+             "on nChw16c", "which runs");
   for (const Op op : {Op::mul, Op::add, Op::min, Op::tanh}) {
     for (const Dims& dims : bench::main_shapes()) bench::show(op, dims);
   }

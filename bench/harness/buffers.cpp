@@ -82,7 +82,8 @@ Buffers::Buffers(const core::Problem& problem, Placements placements) : placemen
 Arguments Buffers::arguments(const core::Problem& problem) const {
   Arguments arguments;
   for (const auto& [argument, placement] : placements_) {
-    arguments.push_back(memory_[argument].get() + start_of(problem.tensors[argument], problem.rank, placement));
+    arguments.push_back(memory_[argument].get() +
+                        start_of(problem.tensors[argument], problem.rank, placement));
   }
   return arguments;
 }

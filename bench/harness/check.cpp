@@ -31,7 +31,8 @@ core::Extents point_at(std::int64_t index, const core::Extents& dims, int rank) 
 
 std::byte* address_of(const core::Problem& problem, const Arguments& arguments, std::size_t argument,
                       const core::Extents& point) {
-  return static_cast<std::byte*>(arguments[argument]) + offset_of(problem.tensors[argument], point, problem.rank);
+  return static_cast<std::byte*>(arguments[argument]) +
+         offset_of(problem.tensors[argument], point, problem.rank);
 }
 
 std::vector<std::byte> gather(const core::Problem& problem, const Arguments& arguments, std::size_t argument,
@@ -57,9 +58,12 @@ std::vector<float> evaluate(const core::Problem& problem, const Arguments& argum
     core::Tensor& tensor = flat.tensors[argument];
     const bool written = tensor.is_written();
     const DType type = written ? DType::f32 : tensor.type;
-    tensor = {type, written ? core::Role::output : tensor.role, {count}, {1}, {}, count * core::size_of(type),
+    tensor = {type,        written ? core::Role::output : tensor.role,
+              {count},     {1},
+              {},          count * core::size_of(type),
               tensor.value};
-    memory[argument] = written ? std::vector<std::byte>(tensor.bytes) : gather(problem, arguments, argument, points);
+    memory[argument] =
+        written ? std::vector<std::byte>(tensor.bytes) : gather(problem, arguments, argument, points);
     flat_arguments.push_back(memory[argument].data());
   }
   ref::make_scalar(flat)->run(flat_arguments.data());
@@ -122,15 +126,16 @@ Expectation expect(const core::Problem& problem, const Arguments& arguments, std
 void verify(const Expectation& expectation, const Contender& contender, const core::Problem& problem,
             const Arguments& arguments) {
   for (std::size_t i = 0; i < expectation.points.size(); ++i) {
-    const float found = ref::load(problem.tensors[expectation.output].type,
-                                  address_of(problem, arguments, expectation.output, expectation.points[i]), 0);
+    const float found =
+        ref::load(problem.tensors[expectation.output].type,
+                  address_of(problem, arguments, expectation.output, expectation.points[i]), 0);
     const double expected = expectation.values[i];
     if (found == expected || (std::isnan(found) && std::isnan(expected))) continue;
     if (std::isfinite(expected) && std::abs(found - expected) <= expectation.tolerances[i]) continue;
-    throw std::runtime_error(fmt::format(
-        "{} ({}) is wrong: argument {} holds {} at ({}), not {}", contender.name, contender.detail,
-        expectation.output, found, fmt::join(std::span(expectation.points[i].data(), problem.rank), ", "),
-        expected));
+    throw std::runtime_error(
+        fmt::format("{} ({}) is wrong: argument {} holds {} at ({}), not {}", contender.name,
+                    contender.detail, expectation.output, found,
+                    fmt::join(std::span(expectation.points[i].data(), problem.rank), ", "), expected));
   }
 }
 

@@ -18,7 +18,8 @@ using Untyped = void;
 
 // Tries each number of arguments in turn, since a function's type must be known here.
 template <std::size_t... Index>
-Job bind_function(const Kernel& kernel, const Arguments& arguments, std::index_sequence<Index...> /*indices*/) {
+Job bind_function(const Kernel& kernel, const Arguments& arguments,
+                  std::index_sequence<Index...> /*indices*/) {
   constexpr std::size_t count = sizeof...(Index);
   if (arguments.size() == count) {
     return [kernel, function = kernel.function<Untyped<Index>...>(),
@@ -48,7 +49,8 @@ ThreadCount::ThreadCount(int threads) : previous_(omp_get_max_threads()) { omp_s
 
 ThreadCount::~ThreadCount() { omp_set_num_threads(previous_); }
 
-Comparison::Comparison(const Program& program, const Options& options, int threads, const Placements& placements)
+Comparison::Comparison(const Program& program, const Options& options, int threads,
+                       const Placements& placements)
     : problem_(core::resolve(program, options)),
       kernel_(compile(program, options)),
       buffers_(problem_, placements),

@@ -113,8 +113,9 @@ std::vector<Contender> limit_contenders(const core::Problem& problem, const Argu
     add(contenders, "memset", streams.length,
         [to](std::size_t begin, std::size_t end) { std::memset(to + begin, 1, end - begin); });
   } else if (const std::byte* from = streams.reads[0]; from != to) {
-    add(contenders, "memcpy", streams.length,
-        [to, from](std::size_t begin, std::size_t end) { std::memcpy(to + begin, from + begin, end - begin); });
+    add(contenders, "memcpy", streams.length, [to, from](std::size_t begin, std::size_t end) {
+      std::memcpy(to + begin, from + begin, end - begin);
+    });
   }
   return contenders;
 }

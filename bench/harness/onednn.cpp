@@ -25,20 +25,29 @@ bool shares_one_layout(const core::Problem& problem) {
   });
 }
 
+// With no broadcast, padding or gap, every shared layout is the same work.
+bool is_flat(const core::Problem& problem) {
+  return std::ranges::all_of(problem.tensors, [&](const core::Tensor& tensor) {
+    return tensor.bytes == count_of(problem.dims, problem.rank) * core::size_of(tensor.type);
+  });
+}
+
 std::vector<Layout> layouts_of(const core::Problem& problem) {
   std::vector<Layout> layouts{{"", leading_tag(problem), problem}};
-  if (problem.rank < 2 || !shares_one_layout(problem)) return layouts;
+  if (problem.rank < 2 || !shares_one_layout(problem) || is_flat(problem)) return layouts;
 
   const std::string rest = std::string("cdefgh").substr(0, problem.rank - 2);
   std::vector<std::pair<std::string, std::string>> tags{{"plain", "ab" + rest}};
   if (problem.rank > 2) tags.emplace_back("channels-last", "a" + rest + "b");
-  if (problem.rank > 2) tags.insert(tags.end(), {{"blocks of 8", "aB" + rest + "8b"}, {"blocks of 16", "aB" + rest + "16b"}});
+  if (problem.rank > 2)
+    tags.insert(tags.end(), {{"blocks of 8", "aB" + rest + "8b"}, {"blocks of 16", "aB" + rest + "16b"}});
   for (const auto& [name, tag] : tags) {
     Layout layout{name, tag, in_layout(problem, tag)};
     bool fits = true;
     for (std::size_t i = 0; i < problem.tensors.size(); ++i) {
       fits = fits && layout.problem.tensors[i].bytes <= problem.tensors[i].bytes;
-      layout.is_same = layout.is_same && same_addresses(problem.tensors[i], layout.problem.tensors[i], problem.rank);
+      layout.is_same =
+          layout.is_same && same_addresses(problem.tensors[i], layout.problem.tensors[i], problem.rank);
     }
     if (layout.is_same && tag == layouts[0].tag) layouts.erase(layouts.begin());
     if (fits) layouts.push_back(std::move(layout));
@@ -79,7 +88,8 @@ std::vector<Contender> onednn_contenders(const core::Problem& problem, const Buf
   }
   // Of those that need reference code, only the likeliest on the same layout is worth its time.
   const auto likeliest = std::ranges::min_element(candidates, {}, [](const Candidate& candidate) {
-    return std::tuple(!candidate.layout->is_same, candidate.primitives.without_jit, candidate.primitives.count);
+    return std::tuple(!candidate.layout->is_same, candidate.primitives.without_jit,
+                      candidate.primitives.count);
   });
 
   std::vector<Contender> contenders;
@@ -87,8 +97,8 @@ std::vector<Contender> onednn_contenders(const core::Problem& problem, const Buf
     const auto& [layout, primitives] = candidate;
     const bool is_reference = primitives.without_jit > 0;
     if (is_reference && (&candidate != &*likeliest || !layout->is_same)) continue;
-    Contender contender{layout->is_same ? onednn_same_name : onednn_best_name, primitives.implementations, {},
-                        is_reference};
+    Contender contender{
+        layout->is_same ? onednn_same_name : onednn_best_name, primitives.implementations, {}, is_reference};
     if (primitives.count > 1) contender.detail += fmt::format(", {} calls", primitives.count);
     if (!layout->is_same) contender.detail += ", " + layout->name;
     if (!is_reference || count_of(problem.dims, problem.rank) <= options.max_reference_elements) {

@@ -113,7 +113,8 @@ class Lowering {
     const Step step = ordered(original);
     if (step.kind != Kind::binary || step.op != Op::mul || !is_passing(step.z)) return false;
     const auto reads_it = [&](const Step& reader) {
-      return reader.kind == Kind::binary && reader.op == Op::add && (reader.x == step.z || reader.y == step.z);
+      return reader.kind == Kind::binary && reader.op == Op::add &&
+             (reader.x == step.z || reader.y == step.z);
     };
     return core::size_of(desc(step.x).type()) == 1 && desc(step.y).type() == DType::f32 &&
            desc(step.y).bytes() == sizeof(float) && tape_.slots[step.y].argument >= 0 &&
@@ -169,8 +170,8 @@ class Lowering {
       case Kind::copy:
         return {dnnl::reorder::primitive_desc(engine(), md(step.x), engine(), md(step.z)), in_and_out};
       case Kind::sum:
-        return {compat::describe<dnnl::reduction>(engine(), {}, algorithm::reduction_sum, md(step.x), md(step.z),
-                                                  0.0F, 0.0F),
+        return {compat::describe<dnnl::reduction>(engine(), {}, algorithm::reduction_sum, md(step.x),
+                                                  md(step.z), 0.0F, 0.0F),
                 in_and_out};
       case Kind::unary_backward: return describe_backward(step);
       case Kind::unary:
@@ -189,8 +190,8 @@ class Lowering {
       throw std::out_of_range("an eltwise has one descriptor");
     }
     const std::optional<algorithm> cheap = from_result(step.op);
-    return {compat::describe_eltwise_backward(engine(), cheap ? compat::Algorithm{*cheap} : unary_algorithm(step.op),
-                                              md(step.x)),
+    return {compat::describe_eltwise_backward(
+                engine(), cheap ? compat::Algorithm{*cheap} : unary_algorithm(step.op), md(step.x)),
             {{cheap ? DNNL_ARG_DST : DNNL_ARG_SRC, cheap ? step.forward : step.x},
              {DNNL_ARG_DIFF_DST, step.y},
              {DNNL_ARG_DIFF_SRC, step.z}}};
@@ -272,9 +273,10 @@ class Sequence {
 
   // The C call is oneDNN's quickest: the C++ one builds this list anew each time. On a CPU it is synchronous.
   void execute(const Bound& bound) const {
-    dnnl::error::wrap_c_api(dnnl_primitive_execute(bound.primitive.get(), stream_.get(),
-                                                   static_cast<int>(bound.arguments.size()), bound.arguments.data()),
-                            "could not execute a primitive");
+    dnnl::error::wrap_c_api(
+        dnnl_primitive_execute(bound.primitive.get(), stream_.get(), static_cast<int>(bound.arguments.size()),
+                               bound.arguments.data()),
+        "could not execute a primitive");
   }
 
   Tape tape_;

@@ -10,7 +10,8 @@ namespace {
 // Streams combine by an integer maximum, which leaves ordinary floats in a buffer that is updated in place.
 #ifdef __AVX512F__
 using Vector = __m512i;
-Vector combine(Vector x, Vector y) { return _mm512_max_epi32(x, y); }
+// The unmasked intrinsic draws a false warning from GCC 12.
+Vector combine(Vector x, Vector y) { return _mm512_maskz_max_epi32(0xffff, x, y); }
 Vector load(const void* at) { return _mm512_loadu_si512(at); }
 void store(void* at, Vector value) { _mm512_storeu_si512(at, value); }
 void stream(void* at, Vector value) { _mm512_stream_si512(static_cast<Vector*>(at), value); }
@@ -59,9 +60,13 @@ StreamLoop choose(int reads, int writes, bool streaming) {
 }  // namespace
 
 #ifdef __AVX512F__
-StreamLoop avx512_stream_loop(int reads, int writes, bool streaming) { return choose(reads, writes, streaming); }
+StreamLoop avx512_stream_loop(int reads, int writes, bool streaming) {
+  return choose(reads, writes, streaming);
+}
 #else
-StreamLoop avx2_stream_loop(int reads, int writes, bool streaming) { return choose(reads, writes, streaming); }
+StreamLoop avx2_stream_loop(int reads, int writes, bool streaming) {
+  return choose(reads, writes, streaming);
+}
 #endif
 
 }  // namespace eltjit::bench

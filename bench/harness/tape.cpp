@@ -21,7 +21,8 @@ class Recorder {
       // Axes of extent 1 hide a layout, and oneDNN picks its kernels by the strides.
       const core::Problem alone = in_layout({problem.rank, problem.dims, {tensor}, {}}, tag_);
       const Desc tagged(tensor.type, desc.dims(), tag_);
-      const bool is_tagged = tagged.bytes() == desc.bytes() && same_addresses(tensor, alone.tensors[0], problem.rank);
+      const bool is_tagged =
+          tagged.bytes() == desc.bytes() && same_addresses(tensor, alone.tensors[0], problem.rank);
       tape_.slots.push_back({is_tagged ? tagged : desc, static_cast<int>(tape_.slots.size())});
     }
   }
@@ -150,7 +151,8 @@ class Recorder {
       } else if (y >= 0) {
         slot_of_.push_back(binary(node.op, slot_of_[x], slot_of_[y]));
       } else {
-        slot_of_.push_back(emit({.kind = Kind::unary, .op = node.op, .x = slot_of_[x]}, Dims(dims(slot_of_[x]))));
+        slot_of_.push_back(
+            emit({.kind = Kind::unary, .op = node.op, .x = slot_of_[x]}, Dims(dims(slot_of_[x]))));
       }
     }
     return true;
@@ -167,7 +169,8 @@ class Recorder {
     const int y = node.operands[1];
     if (y < 0) {
       if (!wanted_[x]) return true;
-      add_share(x, emit({Kind::unary_backward, node.op, -1, slot_of_[x], dz, slot_of_[index]}, Dims(dims(dz))));
+      add_share(x,
+                emit({Kind::unary_backward, node.op, -1, slot_of_[x], dz, slot_of_[index]}, Dims(dims(dz))));
       return true;
     }
     for (const bool is_first : {false, true}) {
@@ -216,7 +219,8 @@ TapeMemory::TapeMemory(const Tape& tape, const Arguments& arguments)
     const int source = step->kind == Kind::unary_backward ? step->y : step->x;
     const Tape::Slot& slot = slots_[source];
     const bool dies = slot.argument < 0 && !slot.constant && slot.readers == 1 && !saved[source];
-    if (dies && step->kind != Kind::copy && slot.desc == slots_[step->z].desc) homes_[source] = homes_[step->z];
+    if (dies && step->kind != Kind::copy && slot.desc == slots_[step->z].desc)
+      homes_[source] = homes_[step->z];
   }
 }
 

@@ -14,10 +14,10 @@ using Job = std::function<void()>;
 // One way to do a job. Contenders of one name are variants, and the fastest stands for them all.
 struct Contender {
   std::string name;
-  std::string detail;           // Such as oneDNN's layout and implementation names.
-  Job run;                      // Empty if it would take too long.
-  bool reference_code = false;  // Not one of oneDNN's JIT kernels, so a ratio to it says little.
-  double first_call = 0;        // Seconds, if it has been called already.
+  std::string detail;                        // Such as oneDNN's layout and implementation names.
+  Job run;                                   // Empty if it would take too long.
+  bool reference_code = false;               // Not one of oneDNN's JIT kernels, so a ratio to it says little.
+  double first_call = 0;                     // Seconds, if it has been called already.
   std::optional<double> ulp = std::nullopt;  // A function's worst error.
 };
 

@@ -1,0 +1,89 @@
+// eltjit-bench: Google Benchmark chooses and runs the rows; each row interleaves its own contenders.
+#include "bench/suite/report.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include <benchmark/benchmark.h>
+#include <fmt/format.h>
+
+#include <cstdio>
+#include <fstream>
+
+namespace eltjit::bench {
+namespace {
+
+// The rows print themselves, since one holds many timings.
+class QuietReporter : public benchmark::BenchmarkReporter {
+  bool ReportContext(const Context& /*context*/) override { return true; }
+  void ReportRuns(const std::vector<Run>& /*runs*/) override {}
+};
+
+struct Session {
+  Settings settings;
+  std::vector<Result> results;
+  int failures = 0;
+
+  void run(benchmark::State& state, const Row& row) {
+    try {
+      while (state.KeepRunning()) {
+        const Result& result = results.emplace_back(Result{&row, row.measure(settings)});
+        state.SetIterationTime(row.is_size ? 0 : result.figures.front().median);
+        for (const Figure& figure : result.figures) state.counters[figure.name] = figure.median;
+        fmt::print("{}\n", line_of(result));
+      }
+    } catch (const std::exception& error) {
+      ++failures;
+      state.SkipWithError(error.what());
+      fmt::print("{} FAILED: {}\n", row.name, error.what());
+    }
+    std::fflush(stdout);
+  }
+};
+
+}  // namespace
+}  // namespace eltjit::bench
+
+int main(int argc, char** argv) {
+  using namespace eltjit::bench;
+  Session session;
+  std::string report;
+  CLI::App app(
+      "Times eltjit beside its rivals. A ratio above 1 means that eltjit is ahead; ~ gives the spread.\n"
+      "Takes Google Benchmark's options too, such as --benchmark_filter=REGEX and --benchmark_list_tests.");
+  app.allow_extras();
+  app.option_defaults()->always_capture_default();
+  app.add_option("--rounds", session.settings.schedule.rounds, "Turns for each contender")
+      ->check(CLI::PositiveNumber);
+  app.add_option("--reference-elements", session.settings.max_reference_elements,
+                 "Run oneDNN's reference code only up to this many elements");
+  app.add_flag("--explain", session.settings.explain, "Print each kernel's explain()");
+  app.add_option("--report", report, "Write the rows and the targets to this JSON file");
+  CLI11_PARSE(app, argc, argv);
+
+  std::vector<std::string> words = app.remaining();
+  std::vector<char*> rest{argv[0]};
+  for (std::string& word : words) rest.push_back(word.data());
+  int count = static_cast<int>(rest.size());
+  benchmark::Initialize(&count, rest.data());
+  if (benchmark::ReportUnrecognizedArguments(count, rest.data())) return 2;
+
+  Rows rows;
+  for (const auto add :
+       {add_operator_rows, add_chain_rows, add_overhead_rows, add_memory_rows, add_sweep_rows})
+    add(rows);
+  for (const Row& row : rows) {
+    benchmark::RegisterBenchmark(row.name.c_str(), [&](benchmark::State& state) { session.run(state, row); })
+        ->Iterations(1)
+        ->UseManualTime();
+  }
+  QuietReporter reporter;
+  if (benchmark::RunSpecifiedBenchmarks(&reporter) == 0) return 2;
+  benchmark::Shutdown();
+
+  if (!session.results.empty()) fmt::print("\n{}", summary_of(session.results));
+  if (!report.empty() && !(std::ofstream(report) << json_of(session.results))) {
+    fmt::print(stderr, "eltjit-bench: cannot write {}\n", report);
+    return 1;
+  }
+  return session.failures == 0 ? 0 : 1;
+}

@@ -1,0 +1,153 @@
+// Seeded random problems against the limit, to find the cliffs.
+#include "bench/harness/geometry.hpp"
+#include "bench/suite/workload.hpp"
+#include "core/names.hpp"
+#include "core/operators.hpp"
+#include "core/single_ops.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <random>
+
+namespace eltjit::bench {
+namespace {
+
+constexpr int problem_count = 300;
+
+// Uses only the generator's raw output, which is the same in every standard library.
+class RandomProblem {
+ public:
+  explicit RandomProblem(int seed) : random_(seed), rank_(pick({1, 2, 2, 3, 3, 4, 4, 4, 4, 4, 5})) {
+    // From 4 thousand to 8 million elements, evenly by their logarithm.
+    const std::int64_t fewest = std::int64_t{4096} << below(11);
+    do {
+      for (int axis = 0; axis < rank_; ++axis) dims_[axis] = extent();
+      if (rank_ <= 2) dims_[below(rank_)] = 1 + below(2 * fewest);
+    } while (count_of(dims_, rank_) < fewest || count_of(dims_, rank_) >= 2 * fewest);
+    type_ = chance(70) ? DType::f32 : narrow_type();
+    tag_ = any_tag(dims_);
+    mixes_layouts_ = chance(25);
+    mixes_types_ = chance(10);
+  }
+
+  // Appends the problem, in words, to `name`.
+  Program make(std::string& name) {
+    const std::size_t kind = below(10);
+    const Op op =
+        kind == 0 ? Op::tanh : pick({Op::add, Op::add, Op::sub, Op::mul, Op::mul, Op::div, Op::min, Op::max});
+    const bool is_copy = kind == 1;
+    const bool is_binary = kind > 1;
+    const bool is_backward = !is_copy && chance(25) && core::size_of(type_) > 1 && !mixes_types_;
+    name +=
+        fmt::format("{}{}", is_copy ? "copy" : core::operator_of(op).name, is_backward ? "-backward" : "");
+
+    const Desc x = tensor(name, "x", chance(is_binary ? 15 : 0));
+    const std::optional<Desc> y = is_binary ? std::optional(tensor(name, "y", chance(70))) : std::nullopt;
+    const Desc z = tensor(name, "z", false);
+    if (is_copy) return core::copy_program(x, z);
+    if (!y) return is_backward ? core::unary_backward_program(op, x, z, x) : core::unary_program(op, x, z);
+    return is_backward ? core::binary_backward_program(op, x, *y, z, x, y)
+                       : core::binary_program(op, x, *y, z);
+  }
+
+ private:
+  std::int64_t below(std::int64_t bound) { return static_cast<std::int64_t>(random_() % bound); }
+  bool chance(int percent) { return below(100) < percent; }
+  template <class T>
+  T pick(std::initializer_list<T> choices) {
+    return choices.begin()[below(static_cast<std::int64_t>(choices.size()))];
+  }
+
+  DType narrow_type() { return pick({DType::bf16, DType::bf16, DType::f16, DType::s8, DType::u8}); }
+
+  std::int64_t extent() {
+    if (chance(30)) return 1 + below(100);
+    return pick({1, 2, 3, 4, 7, 8, 12, 14, 16, 24, 28, 32, 56, 64, 72, 120, 128, 256, 512, 768, 1000, 1024});
+  }
+
+  std::string any_tag(const core::Extents& dims) {
+    std::string tag = std::string("abcde").substr(0, rank_);
+    const std::int64_t kind = below(10);
+    if (kind < 3 || rank_ == 1) return tag;
+    if (kind < 5) return "a" + tag.substr(2) + "b";
+    if (kind < 9 && dims[1] >= 8) {
+      tag[1] = 'B';
+      if (dims[0] < 16 || !chance(20)) return fmt::format("{}{}b", tag, pick({4, 8, 8, 16, 16, 16, 32}));
+      tag[0] = 'A';
+      return tag + "16a16b";
+    }
+    for (int axis = rank_ - 1; axis > 0; --axis) std::swap(tag[axis], tag[below(axis + 1)]);
+    return tag;
+  }
+
+  Desc tensor(std::string& name, const char* letter, bool is_broadcast) {
+    core::Extents dims = dims_;
+    for (int axis = 0; axis < rank_; ++axis) dims[axis] = is_broadcast && chance(55) ? 1 : dims[axis];
+    std::string tag = mixes_layouts_ ? any_tag(dims) : tag_;
+    // Nobody pads an axis of one element to a block.
+    if ((dims[0] == 1 && tag[0] == 'A') || (rank_ > 1 && dims[1] == 1 && tag[1] == 'B')) {
+      tag = "a" + std::string("cde").substr(0, rank_ - 2) + "b";
+    }
+    const DType type = mixes_types_ && chance(50) ? narrow_type() : type_;
+    const Dims extents = dims_of(dims, rank_);
+    name += fmt::format(" {}={}:{}:{}", letter, core::name_of(type), core::text_of(extents), tag);
+    const Desc dense(type, extents, tag);
+    if (!dense.blocks().empty() || rank_ == 1 || !chance(8)) return dense;
+
+    // A view into a tensor whose fastest axis is longer.
+    name += "(view)";
+    dims[tag.back() - 'a'] += 1 + below(16);
+    return Desc::strided(type, extents, Desc(type, dims_of(dims, rank_), tag).strides());
+  }
+
+  std::mt19937_64 random_;
+  int rank_;
+  core::Extents dims_{};
+  DType type_;
+  std::string tag_;
+  bool mixes_layouts_;
+  bool mixes_types_;
+};
+
+// The axis along which neighbours in memory lie; -1 for a single element.
+int fastest_axis(const core::Tensor& tensor, int rank) {
+  if (!tensor.blocks.empty()) return tensor.blocks.back().axis;
+  int fastest = -1;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (tensor.dims[axis] > 1 && (fastest < 0 || tensor.strides[axis] < tensor.strides[fastest]))
+      fastest = axis;
+  }
+  return fastest;
+}
+
+// f32 add, sub, mul, min, max and copy, from 64 KiB up, of tensors that share a fastest axis.
+bool is_held_to_limit(const core::Problem& problem, const std::string& name) {
+  for (const char* costly : {"div", "tanh", "backward"}) {
+    if (name.find(costly) != std::string::npos) return false;
+  }
+  const core::Tensor& z = problem.tensors.back();
+  const int axis = fastest_axis(z, problem.rank);
+  return bytes_moved(z, problem.rank) >= 64 << 10 &&
+         std::ranges::all_of(problem.tensors, [&](const core::Tensor& tensor) {
+           return tensor.type == DType::f32 &&
+                  (tensor.dims[axis] == 1 || fastest_axis(tensor, problem.rank) == axis);
+         });
+}
+
+}  // namespace
+
+void add_sweep_rows(Rows& rows) {
+  for (int seed = 0; seed < problem_count; ++seed) {
+    std::string name = fmt::format("sweep/{:03} ", seed);
+    const Program program = RandomProblem(seed).make(name);
+    Workload workload{.name = name, .program = program, .only_limit = true};
+    if (is_held_to_limit(core::resolve(program, {}), name)) {
+      const std::string subject = "The sweep's f32 arithmetic on a shared fastest axis, against the limit";
+      workload.targets = {of_limit(subject, 0.3), {subject, {limit_name}, 0.8, Target::Over::median}};
+    }
+    add(rows, workload);
+  }
+}
+
+}  // namespace eltjit::bench
