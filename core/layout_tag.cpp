@@ -2,6 +2,7 @@
 
 #include "core/errors.hpp"
 #include "core/names.hpp"
+#include "core/out_of_memory.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -96,7 +97,7 @@ LayoutTag parse_tag(std::string_view text, std::size_t rank) {
     fail(Error::Code::limit_exceeded, "a layout tag of ", text.size(), " characters; the limit is ",
          max_tag_length);
   }
-  return TagParser(text).parse(rank);
+  return reporting_bad_alloc([&] { return TagParser(text).parse(rank); });
 }
 
 }  // namespace eltjit::core

@@ -3,6 +3,7 @@
 #include "core/errors.hpp"
 #include "core/graph.hpp"
 #include "core/operators.hpp"
+#include "core/out_of_memory.hpp"
 
 #include <bit>
 #include <utility>
@@ -56,8 +57,10 @@ Value ProgramAccess::operation(Op op, std::span<const Value> operands, std::uint
 }
 
 Program::Program() = default;
-Program::Program(const Program& other)
-    : graph_(other.graph_ ? std::make_shared<Graph>(*other.graph_) : nullptr) {}
+Program::Program(const Program& other) {
+  if (other.graph_)
+    graph_ = core::reporting_bad_alloc([&] { return std::make_shared<Graph>(*other.graph_); });
+}
 Program::Program(Program&& other) noexcept = default;
 Program& Program::operator=(Program&& other) noexcept = default;
 Program::~Program() = default;
@@ -68,23 +71,31 @@ Program& Program::operator=(const Program& other) {
 }
 
 Value Program::input(const Desc& desc) {
-  const std::shared_ptr<Graph>& graph = ProgramAccess::writable_graph(*this);
-  return ProgramAccess::value(graph, graph->add_input(desc));
+  return core::reporting_bad_alloc([&] {
+    const std::shared_ptr<Graph>& graph = ProgramAccess::writable_graph(*this);
+    return ProgramAccess::value(graph, graph->add_input(desc));
+  });
 }
 
 void Program::output(const Desc& desc, const Value& value) {
-  Graph& graph = *ProgramAccess::writable_graph(*this);
-  graph.add_written({desc, ProgramAccess::node(graph, value), false});
+  core::reporting_bad_alloc([&] {
+    Graph& graph = *ProgramAccess::writable_graph(*this);
+    graph.add_written({desc, ProgramAccess::node(graph, value), false});
+  });
 }
 
 void Program::sum(const Desc& desc, const Value& value) {
-  Graph& graph = *ProgramAccess::writable_graph(*this);
-  graph.add_written({desc, ProgramAccess::node(graph, value), true});
+  core::reporting_bad_alloc([&] {
+    Graph& graph = *ProgramAccess::writable_graph(*this);
+    graph.add_written({desc, ProgramAccess::node(graph, value), true});
+  });
 }
 
 Value call(Op op, std::span<const Value> operands) {
-  core::check_arity(op, operands.size());
-  return ProgramAccess::operation(op, operands);
+  return core::reporting_bad_alloc([&] {
+    core::check_arity(op, operands.size());
+    return ProgramAccess::operation(op, operands);
+  });
 }
 
 }  // namespace eltjit

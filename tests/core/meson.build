@@ -1,8 +1,11 @@
+core_test_sources = files('desc_test.cpp', 'placement_test.cpp', 'program_test.cpp')
+# It replaces operator new, as the sanitizers do.
+if get_option('b_sanitize') == 'none'
+  core_test_sources += files('allocation_test.cpp')
+endif
 core_test = executable(
   'core_test',
-  'desc_test.cpp',
-  'placement_test.cpp',
-  'program_test.cpp',
+  core_test_sources,
   dependencies: [internal_dep, gtest_dep],
   override_options: ['optimization=0'],
 )
