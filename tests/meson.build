@@ -9,6 +9,9 @@ subdir('conformance')
 subdir('dispatch')
 subdir('api')
 subdir('c_api')
+if with_command
+  subdir('cli')
+endif
 if get_option('fuzz')
   subdir('fuzz')
 endif

@@ -1,2 +1,5 @@
 subdir('soak')
 subdir('accuracy')
+if with_command
+  subdir('cli')
+endif

@@ -22,3 +22,14 @@ fuzzed_dep = declare_dependency(
 foreach name : ['tag_fuzzer', 'desc_fuzzer', 'program_fuzzer']
   executable(name, name + '.cpp', 'entry.cpp', dependencies: fuzzed_dep, override_options: test_options)
 endforeach
+
+if with_command
+  executable(
+    'expression_fuzzer',
+    'expression_fuzzer.cpp',
+    'entry.cpp',
+    request_sources,
+    dependencies: fuzzed_dep,
+    override_options: test_options,
+  )
+endif

@@ -1,0 +1,68 @@
+"""Runs the eltjit command as a user would. Its path is the first argument."""
+
+import json
+import subprocess
+import sys
+import unittest
+from typing import Any
+
+COMMAND = sys.argv.pop(1)
+PROBLEM = ["z = tanh(x * y)", "x=f32:2x24x5x5:nChw16c", "y=f32:2x24:nc"]
+
+
+def run(*arguments: str) -> "subprocess.CompletedProcess[str]":
+    return subprocess.run([COMMAND, *arguments], capture_output=True, text=True, check=False)
+
+
+class Command(unittest.TestCase):
+    def output(self, *arguments: str) -> str:
+        result = run(*arguments)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return result.stdout
+
+    def report(self, *arguments: str) -> Any:
+        return json.loads(self.output(*arguments, "--json"))
+
+    def test_check_runs_the_backend_that_info_names(self) -> None:
+        backend = self.report("info")["backend"]
+        self.assertIn(backend, self.output("info"))
+        self.assertIn(f"ok: {backend} agrees", self.output("check", *PROBLEM))
+
+    def test_check_takes_every_option(self) -> None:
+        options = ["--backend", "oneDNN", "--threads", "2", "--accuracy", "FAST", "--ties", "split"]
+        report = self.report("check", "--gradient", "y,x", *PROBLEM, *options)
+        self.assertEqual((report["backend"], report["threads"], report["ok"]), ("onednn", 2, True))
+        self.assertEqual([tensor["name"] for tensor in report["outputs"]], ["dy", "dx"])
+
+    def test_bench_times_eltjit_onednn_and_the_limit(self) -> None:
+        for extra in ([], ["--gradient", "all"]):
+            timings = self.report("bench", *PROBLEM, *extra)["timings"]
+            self.assertLessEqual({"eltjit", "oneDNN same", "limit"}, {row["name"] for row in timings})
+            self.assertTrue(all(row["seconds"] > 0 for row in timings))
+        self.assertIn("GB/s", self.output("bench", *PROBLEM))
+
+    def test_explain_shows_the_plan_and_the_code(self) -> None:
+        report = self.report("explain", *PROBLEM)
+        self.assertIn("tanh", report["plan"])
+        if report["backend"].startswith("avx"):
+            self.assertTrue(any("vmulps" in line for line in report["disassembly"]))
+            self.assertIn("vzeroupper", self.output("explain", *PROBLEM))
+
+    def test_a_mistake_is_named_and_exits_with_2(self) -> None:
+        cases = {
+            "Subcommands": [],
+            "chekc": ["chekc"],
+            "expression is required": ["check"],
+            "z = x +\n         ^": ["check", "z = x +", "x=f32:8"],
+            "'sse' is none of": ["check", *PROBLEM, "--backend", "sse"],
+            "--threads": ["bench", *PROBLEM, "--threads", "0"],
+            "nothing to time": ["bench", "z = x", "x=f32:0x3"],
+            "this machine has": ["check", "z = x", "x=f32:1000000x1000000"],
+        }
+        for message, arguments in cases.items():
+            result = run(*arguments)
+            self.assertEqual((result.returncode, result.stdout), (2, ""), arguments)
+            self.assertIn(message, result.stderr)
+
+
+unittest.main()

@@ -1,0 +1,30 @@
+// What each subcommand does. All print to stdout, and throw for a request that cannot be served.
+#pragma once
+
+#include "tools/cli/request.hpp"
+
+#include <eltjit/kernel.hpp>
+
+#include <optional>
+
+namespace eltjit::cli {
+
+enum class Format { text, json };
+
+struct Job {
+  Request forward;
+  std::optional<Request> backward;
+  Options options;
+  int threads = 1;
+  Format format = Format::text;
+
+  const Request& request() const { return backward ? *backward : forward; }
+};
+
+// Whether the kernel agrees with the scalar backend.
+bool check(const Job& job);
+void benchmark(const Job& job);
+void explain(const Job& job);
+void info(Format format);
+
+}  // namespace eltjit::cli

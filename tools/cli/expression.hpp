@@ -1,0 +1,32 @@
+// The syntax of the command's first argument, such as "t = x * y; z = tanh(t); s = sum(t)".
+#pragma once
+
+#include <eltjit/program.hpp>
+
+#include <cstddef>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace eltjit::cli {
+
+inline constexpr std::size_t max_expression_length = 65536;
+inline constexpr int max_nesting = 100;
+
+// One step in postfix order: it pushes a name's value or a constant, or applies an operator.
+struct Step {
+  std::variant<std::string_view, float, Op> action;
+  std::size_t place = 0;
+};
+
+struct Statement {
+  std::string_view target;
+  std::size_t place = 0;
+  bool is_sum = false;
+  std::vector<Step> steps;
+};
+
+// The names in the result point into `text`. Throws Error.
+std::vector<Statement> parse_expression(std::string_view text);
+
+}  // namespace eltjit::cli
