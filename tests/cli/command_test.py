@@ -10,7 +10,7 @@ COMMAND = sys.argv.pop(1)
 PROBLEM = ["z = tanh(x * y)", "x=f32:2x24x5x5:nChw16c", "y=f32:2x24:nc"]
 
 
-def run(*arguments: str) -> "subprocess.CompletedProcess[str]":
+def run(*arguments: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run([COMMAND, *arguments], capture_output=True, text=True, check=False)
 
 
@@ -35,8 +35,8 @@ class Command(unittest.TestCase):
         self.assertEqual([tensor["name"] for tensor in report["outputs"]], ["dy", "dx"])
 
     def test_bench_times_eltjit_onednn_and_the_limit(self) -> None:
-        for extra in ([], ["--gradient", "all"]):
-            timings = self.report("bench", *PROBLEM, *extra)["timings"]
+        for gradient in ("", "--gradient all"):
+            timings = self.report("bench", *PROBLEM, *gradient.split())["timings"]
             self.assertLessEqual({"eltjit", "oneDNN same", "limit"}, {row["name"] for row in timings})
             self.assertTrue(all(row["seconds"] > 0 for row in timings))
         self.assertIn("GB/s", self.output("bench", *PROBLEM))
@@ -49,7 +49,7 @@ class Command(unittest.TestCase):
             self.assertIn("vzeroupper", self.output("explain", *PROBLEM))
 
     def test_a_mistake_is_named_and_exits_with_2(self) -> None:
-        cases = {
+        cases: dict[str, list[str]] = {
             "Subcommands": [],
             "chekc": ["chekc"],
             "expression is required": ["check"],
