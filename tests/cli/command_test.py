@@ -41,6 +41,11 @@ class Command(unittest.TestCase):
             self.assertTrue(all(row["seconds"] > 0 for row in timings))
         self.assertIn("GB/s", self.output("bench", *PROBLEM))
 
+    def test_bench_says_why_onednn_is_left_out(self) -> None:
+        problem = ["z = min(log(x), y)", *PROBLEM[1:]]  # oneDNN's min drops a NaN.
+        self.assertIn("is wrong", self.report("bench", *problem)["onednn_left_out"])
+        self.assertNotIn("onednn_left_out", self.report("bench", *problem, "--positive"))
+
     def test_explain_shows_the_plan_and_the_code(self) -> None:
         report = self.report("explain", *PROBLEM)
         self.assertIn("tanh", report["plan"])

@@ -68,6 +68,12 @@ core::Problem resolve_within_memory(const Job& job) {
   return problem;
 }
 
+bench::Placements placements_of(const Job& job) {
+  bench::Placements placements;
+  for (int i = 0; i < std::ssize(job.request().inputs); ++i) placements[i].positive = job.positive;
+  return placements;
+}
+
 // Returns why oneDNN takes no part, if it does not.
 std::string add_onednn(const Job& job, bench::Comparison& comparison) {
   bench::OneDnnOptions options;
@@ -88,7 +94,7 @@ std::string add_onednn(const Job& job, bench::Comparison& comparison) {
 bool check(const Job& job) {
   const core::Problem problem = resolve_within_memory(job);
   const Kernel kernel = compile(job.request().program, job.options);
-  const bench::Buffers buffers(problem);
+  const bench::Buffers buffers(problem, placements_of(job));
   const bench::Arguments arguments = buffers.arguments(problem);
   std::int64_t elements = 0;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -120,7 +126,7 @@ bool check(const Job& job) {
 void benchmark(const Job& job) {
   const core::Problem problem = resolve_within_memory(job);
   if (bench::count_of(problem.dims, problem.rank) == 0) core::reject("the space is empty: nothing to time");
-  bench::Comparison comparison(job.request().program, job.options, job.threads);
+  bench::Comparison comparison(job.request().program, job.options, job.threads, placements_of(job));
   const std::string no_onednn = add_onednn(job, comparison);
   comparison.add_limit();
   const std::vector<bench::Figure> figures = comparison.measure();

@@ -16,6 +16,7 @@ struct Job {
   std::optional<Request> backward;
   Options options;
   int threads = 1;
+  bool positive = false;  // Inputs hold no negative value.
   Format format = Format::text;
 
   const Request& request() const { return backward ? *backward : forward; }

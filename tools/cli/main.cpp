@@ -26,6 +26,7 @@ struct Arguments {
   std::string ties = "first";
   std::vector<std::string> gradient;
   int threads = 1;
+  bool positive = false;
   bool json = false;
 
   Format format() const { return json ? Format::json : Format::text; }
@@ -56,6 +57,7 @@ CLI::App* add_problem(CLI::App* command, Arguments& arguments) {
   command->add_option("--ties", arguments.ties, "Which operand of min or max gets the gradient on a tie")
       ->transform(CLI::IsMember(tie_rules, CLI::ignore_case))
       ->capture_default_str();
+  command->add_flag("--positive", arguments.positive, "Use only positive inputs, as log and sqrt want");
   return command;
 }
 
@@ -72,6 +74,7 @@ Job job_of(const Arguments& arguments) {
   job.options.accuracy = accuracies.at(arguments.accuracy);
   job.options.ties = tie_rules.at(arguments.ties);
   job.threads = arguments.threads;
+  job.positive = arguments.positive;
   job.format = arguments.format();
   return job;
 }
