@@ -1,0 +1,30 @@
+fixture_lib = static_library(
+  'conformance_fixture',
+  'fixture.cpp',
+  dependencies: [support_dep, gtest_dep],
+  override_options: test_options,
+)
+fixture_dep = declare_dependency(link_whole: fixture_lib, dependencies: [support_dep, gtest_dep])
+# These files only set up calls, and optimising them would triple their build time.
+conformance_options = ['optimization=0']
+
+conformance_test = executable(
+  'conformance_test',
+  'frameworks_test.cpp',
+  'gradients_test.cpp',
+  'layouts_test.cpp',
+  'memory_test.cpp',
+  'numbers_test.cpp',
+  'programs_test.cpp',
+  'sums_test.cpp',
+  'types_test.cpp',
+  onednn_dep.found() ? ['onednn_test.cpp'] : [],
+  dependencies: [fixture_dep, soak_dep],
+  override_options: conformance_options,
+)
+test('conformance', conformance_test, suite: 'kernels', timeout: 300)
+
+scale_test = executable('scale_test', 'scale_test.cpp', dependencies: fixture_dep, override_options: test_options)
+test('scale', scale_test, suite: 'heavy', is_parallel: false, timeout: 300)
+
+test('soak command', soak, args: ['--seed', '1000000', '--count', '100'])

@@ -45,10 +45,12 @@ Tensor::Tensor(const Desc& desc, Edge edge)
   std::fill(bytes_.begin(), bytes_.end(), std::byte{0xff});
 }
 
-Tensor::Tensor(const Desc& desc, const Values& values, Edge edge) : Tensor(desc, edge) {
+Tensor::Tensor(const Desc& desc, const Values& values, Edge edge) : Tensor(desc, edge) { assign(values); }
+
+void Tensor::assign(const Values& values) const {
   std::size_t next = 0;
-  for (const std::int64_t offset : offsets_of(desc)) {
-    ref::store(desc.type(), data(), offset, values[next++ % values.size()]);
+  for (const std::int64_t offset : offsets_of(desc_)) {
+    ref::store(desc_.type(), data(), offset, values[next++ % values.size()]);
   }
 }
 

@@ -25,6 +25,7 @@ class Tensor {
   void* data() const { return bytes_.data(); }
   std::span<std::byte> bytes() const { return bytes_; }
 
+  void assign(const Values& values) const;
   Values values() const;
   // What lies in the padding of a blocked tensor, or in the gaps of a strided one.
   Values rest() const;

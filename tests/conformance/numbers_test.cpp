@@ -1,0 +1,126 @@
+// NaN, zeros, rounding, and the operators' values.
+#include "core/operators.hpp"
+#include "ref/scalar_operators.hpp"
+#include "tests/conformance/fixture.hpp"
+
+#include <cmath>
+
+namespace eltjit::test {
+namespace {
+
+using Limits = std::numeric_limits<float>;
+
+Values hard_values() {
+  Values values{nan};
+  for (const float value : {0.0F, Limits::denorm_min(), 1e-40F, Limits::min(), 1e-8F, 0.5F, 1.0F, 1.5F, 2.5F,
+                            3.0F, 100.0F, 8388609.0F, 1e30F, Limits::max(), infinity}) {
+    values.insert(values.end(), {value, -value});
+  }
+  return values;
+}
+
+TEST_P(Contract, MinAndMaxKeepNanAndOrderZeros) {
+  const Tensor x = vector_of({nan, 7, 0.0F, -0.0F, -infinity});
+  const Tensor y = vector_of({10, nan, -0.0F, 0.0F, infinity});
+  EXPECT_VALUES(binary_result(Op::min, x, y, x.desc()), {nan, nan, -0.0F, -0.0F, -infinity});
+  EXPECT_VALUES(binary_result(Op::max, x, y, x.desc()), {nan, nan, 0.0F, 0.0F, infinity});
+}
+
+TEST_P(Contract, ExactOperatorsMatchTheScalarMeaningOnHardValues) {
+  const Values hard = hard_values();
+  const std::int64_t count = std::ssize(hard);
+  const Dims space{count, count, 3};
+  const std::array<Tensor, 3> inputs{Tensor(f32({count, 1, 1}), hard), Tensor(f32({count, 1}), hard),
+                                     Tensor(f32({3}), {-0.0F, 1, nan})};
+  const Values x = spread(hard, {count, 1, 1}, space);
+  const Values y = spread(hard, {1, count, 1}, space);
+  const Values z = spread(inputs[2].values(), {1, 1, 3}, space);
+  for (const core::Operator& known : core::operators()) {
+    if (!ref::is_exact(known.op)) continue;
+    Program program;
+    const std::array operands{program.input(inputs[0].desc()), program.input(inputs[1].desc()),
+                              program.input(inputs[2].desc())};
+    program.output(f32(space), call(known.op, std::span(operands).first(known.arity)));
+    Values expected(x.size());
+    ref::calculate_all(known.op, {x.data(), y.data(), z.data()}, expected);
+    EXPECT_VALUES(result(compile(program, options()), {inputs.data(), &inputs[1], &inputs[2]}, f32(space)),
+                  expected)
+        << known.name;
+  }
+}
+
+// The tight bounds on generated code are in tests/math.
+TEST_P(Contract, FunctionsFollowLibm) {
+  Values x = hard_values();
+  for (const float reach : {1e-3F, 1.0F, 6.0F, 120.0F}) {
+    const Values more = random_values(scaled(20000), 1, -reach, reach);
+    x.insert(x.end(), more.begin(), more.end());
+  }
+  for (const core::Operator& known : core::operators()) {
+    if (ref::is_exact(known.op)) continue;
+    // Far below zero, gelu is close in absolute terms only.
+    const double floor = known.op == Op::gelu || known.op == Op::gelu_tanh ? 0.01 : 1e-36;
+
+    EXPECT_VALUES(unary_result(known.op, x), each(known.op, x), 2e-6, floor) << known.name;
+  }
+}
+
+TEST_P(Contract, ValuesByHand) {
+  EXPECT_VALUES(unary_result(Op::round, {0.5F, 1.5F, 2.5F, -0.5F}), {0, 2, 2, -0.0F});
+  EXPECT_VALUES(unary_result(Op::floor, {0.5F, -0.5F, -0.0F}), {0, -1, -0.0F});
+  EXPECT_VALUES(unary_result(Op::relu, {-1, -0.0F, 2, nan}), {0, 0, 2, nan});
+  EXPECT_VALUES(unary_result(Op::rsqrt, {4, 0, -0.0F, -1, infinity}), {0.5F, infinity, -infinity, nan, 0});
+  EXPECT_VALUES(unary_result(Op::log, {1, 0, -1, infinity}), {0, -infinity, nan, infinity});
+  EXPECT_VALUES(unary_result(Op::sigmoid, {0, -infinity, infinity}), {0.5F, 0, 1});
+  EXPECT_VALUES(unary_result(Op::erf, {1, -infinity}), {0.8427008F, -1}, 1e-6);
+  EXPECT_VALUES(unary_result(Op::hardsigmoid, {-4, 1.5F, 4}), {0, 0.75F, 1}, 1e-6);
+  EXPECT_VALUES(unary_result(Op::hardswish, {-infinity, 1.5F, 4}), {0, 1.125F, 4}, 1e-6);
+}
+
+TEST_P(Contract, TanhIsExactAtItsEndsAndNotFlatNearZero) {
+  const Values exact{0.0F, -0.0F, nan, 1e-8F, 1e-40F};
+  EXPECT_VALUES(unary_result(Op::tanh, exact), exact);
+  EXPECT_VALUES(unary_result(Op::tanh, {100, infinity, -infinity}), {1, 1, -1});
+}
+
+TEST_P(Contract, TanhIsOddAndNeverBeyondOne) {
+  Values x = random_values(scaled(50000), 1, 0, 12);
+  x.push_back(8.51089F);
+  const Values y = unary_result(Op::tanh, x);
+  EXPECT_LE(*std::max_element(y.begin(), y.end()), 1);
+  EXPECT_VALUES(unary_result(Op::tanh, each(Op::neg, x)), each(Op::neg, y));
+}
+
+TEST_P(Contract, OperationsAreRoundedAsWritten) {
+  const auto evaluate = [](float input, Value (*expression)(const Value&)) {
+    const Tensor x = vector_of({input});
+    Program program;
+    program.output(x.desc(), expression(program.input(x.desc())));
+    return result(compile(program, options()), {&x}, x.desc());
+  };
+  EXPECT_VALUES(evaluate(1 + 0x1p-12F, [](const Value& x) { return x * x - 1.0F; }), {0x1p-11F});
+  EXPECT_VALUES(evaluate(1 + 0x1p-12F, [](const Value& x) { return fma(x, x, -1.0F); }),
+                {0x1p-11F + 0x1p-24F});
+  EXPECT_VALUES(evaluate(-0.0F, [](const Value& x) { return x + 0.0F; }), {0.0F});
+  EXPECT_VALUES(evaluate(infinity, [](const Value& x) { return x * 0.0F; }), {nan});
+  EXPECT_VALUES(evaluate(1, [](const Value& x) { return x + 1e8F - 1e8F; }), {0});
+  EXPECT_VALUES(evaluate(5, [](const Value& x) { return x / 3.0F; }), {5.0F / 3});
+  EXPECT_VALUES(evaluate(0x1p-126F, [](const Value& x) { return x * 0.25F; }), {0x1p-128F});
+}
+
+TEST_P(Contract, AResultDoesNotDependOnItsPlaceOrTheLayout) {
+  const Dims dims{1, 19, 3, 5};
+  const Values x = random_values(count_of(f32(dims)), 1);
+  for (const Op op : {Op::tanh, Op::exp, Op::gelu}) {
+    Values one_by_one;
+    for (const float value : x) one_by_one.push_back(unary_result(op, {value})[0]);
+    for (const char* tag : {"nchw", "nhwc", "nChw16c"}) {
+      const Tensor input(f32(dims, tag), x);
+      EXPECT_VALUES(result(unary(op, input.desc(), f32(dims), options()), {&input}, f32(dims)), one_by_one)
+          << tag;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace eltjit::test
