@@ -1,10 +1,11 @@
 #include "tests/conformance/fixture.hpp"
 
 #include "core/names.hpp"
-#include "ref/elements.hpp"
+#include "core/problem.hpp"
 #include "ref/scalar_operators.hpp"
+#include "tests/support/emulator.hpp"
 
-#include <cmath>
+#include <algorithm>
 
 namespace eltjit::test {
 namespace {
@@ -72,7 +73,7 @@ Tensor random_tensor(const Desc& desc, unsigned seed, Edge edge) {
 }
 
 Tensor integer_tensor(const Desc& desc, unsigned seed) {
-  return {desc, as_stored(DType::s8, random_values(count_of(desc), seed))};
+  return {desc, each(Op::floor, random_values(count_of(desc), seed, -4, 5))};
 }
 
 Values spread(const Values& values, const Dims& dims, const Dims& space) {
@@ -97,7 +98,7 @@ Values each(Op op, const Values& x, const Values& y) {
 }
 
 Values as_stored(DType type, Values values) {
-  for (float& value : values) value = ref::rounded(type, value);
+  for (float& value : values) value = stored_by(Contract::GetParam(), type, value);
   return values;
 }
 

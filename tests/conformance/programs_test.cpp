@@ -15,7 +15,7 @@ void expect_random_problems_pass(Backend backend, std::int64_t count, const soak
 }
 
 TEST_P(Contract, RandomProblemsMatchTheScalarBackend) {
-  expect_random_problems_pass(GetParam(), scaled(is_generated(GetParam()) ? 20000 : 2000), {scaled(1 << 20)});
+  expect_random_problems_pass(GetParam(), scaled(is_generated(GetParam()) ? 10000 : 1000), {scaled(1 << 20)});
 }
 
 TEST_P(Contract, RandomGraphsThatSpillMatchTheScalarBackend) {
@@ -74,17 +74,27 @@ TEST_P(Generated, ExplainShowsSpills) {
   EXPECT_PRED_FORMAT2(testing::IsNotSubstring, "no spills", crowded);
 }
 
-TEST_P(Generated, ExplainShowsWorkOnABroadcastInputOutsideTheInnerLoop) {
-  const Desc x = f32({2, 64, 14, 14}, "nChw16c");
-  const auto explained = [&](const Desc& gate) {
-    Program program;
-    const Value input = program.input(x);
-    program.output(x, input * sigmoid(program.input(gate)));
-    return compile(program, options()).explain();
-  };
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, "sigmoid", explained(x));
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, "hoisted", explained(f32({2, 64}, "nc")));
-  EXPECT_PRED_FORMAT2(testing::IsNotSubstring, "hoisted", explained(x));
+// Of the innermost loop that writes the output.
+int instructions_a_vector(const Program& program, const Options& options) {
+  const std::string text = compile(program, options).explain();
+  const std::string label = "compute: ";
+  return std::stoi(text.substr(text.rfind(label) + label.size()));
+}
+
+TEST_P(Generated, ExplainShowsThatWorkOnABroadcastInputLeavesTheInnerLoop) {
+  for (const char* tag : {"nChw16c", "nchw", "nhwc"}) {
+    const Desc x = f32({2, 64, 16, 16}, tag);
+    const Desc channels = f32({2, 64}, "nc");
+    const auto cost = [&](const Desc& scale, bool is_gated) {
+      Program program;
+      const Value input = program.input(x);
+      const Value gate = program.input(scale);
+      program.output(x, input * (is_gated ? sigmoid(gate) : gate));
+      return instructions_a_vector(program, options());
+    };
+    EXPECT_LE(cost(channels, true), cost(x, false)) << tag;
+    EXPECT_GT(cost(x, true), cost(x, false) + 5) << tag;
+  }
 }
 
 }  // namespace

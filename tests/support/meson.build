@@ -2,6 +2,7 @@ support_lib = static_library(
   'eltjit_test_support',
   'backends.cpp',
   'bare_call.cpp',
+  'emulator.cpp',
   'guarded_memory.cpp',
   'tensor.cpp',
   dependencies: internal_dep,

@@ -1,6 +1,7 @@
 #include "tools/soak/oracle.hpp"
 
 #include "ref/interpreter.hpp"
+#include "tests/support/emulator.hpp"
 #include "tests/support/tensor.hpp"
 
 #include <algorithm>
@@ -49,25 +50,29 @@ std::string first_difference(DType type, std::span<const std::byte> actual,
 
 Oracle::Oracle(const core::Problem& problem, Backend backend, std::vector<Bytes> tensors)
     : problem_(problem),
+      backend_(backend),
       expected_(std::move(tensors)),
-      sums_(expected_.size()),
+      unrounded_(expected_.size()),
       magnitudes_(expected_.size()) {
   std::vector<void*> arguments;
   for (Bytes& bytes : expected_) arguments.push_back(bytes.data());
 
   core::Problem extended = problem;
-  const auto add_sum = [&](core::Tensor sum, std::int32_t value, std::vector<float>& data) {
-    data.resize(sum.bytes / core::size_of(sum.type));
-    sum.type = DType::f32;
-    sum.value = value;
-    extended.tensors.push_back(sum);
+  const auto add_f32_twin = [&](core::Tensor twin, std::int32_t value, std::vector<float>& data) {
+    data.resize(twin.bytes / core::size_of(twin.type));
+    twin.type = DType::f32;
+    twin.value = value;
+    extended.tensors.push_back(twin);
     arguments.push_back(data.data());
   };
   for (std::size_t i = 0; i < problem.tensors.size(); ++i) {
     const core::Tensor& tensor = problem.tensors[i];
-    if (tensor.role != core::Role::sum) continue;
-    add_sum(tensor, tensor.value, sums_[i]);
-    add_sum(tensor, static_cast<std::int32_t>(extended.nodes.size()), magnitudes_[i]);
+    const bool is_sum = tensor.role == core::Role::sum;
+    const bool is_misrounded =
+        tensor.is_written() && tensor.type == DType::f16 && test::rounds_f16_ties_away(backend);
+    if (is_sum || is_misrounded) add_f32_twin(tensor, tensor.value, unrounded_[i]);
+    if (!is_sum) continue;
+    add_f32_twin(tensor, static_cast<std::int32_t>(extended.nodes.size()), magnitudes_[i]);
     extended.nodes.push_back({core::Node::Kind::operation, Op::abs, {tensor.value, -1, -1}, 0});
   }
 
@@ -78,22 +83,25 @@ Oracle::Oracle(const core::Problem& problem, Backend backend, std::vector<Bytes>
       });
 }
 
-bool Oracle::is_close_sum(int tensor, std::int64_t offset, float actual, float expected) const {
-  const double sum = sums_[tensor][offset];
+bool Oracle::is_excused(int tensor, std::int64_t offset, float actual, float expected) const {
+  if (unrounded_[tensor].empty()) return false;
+  const auto stored = [&](double value) {
+    return test::stored_by(backend_, problem_.tensors[tensor].type, static_cast<float>(value));
+  };
+  const double exact = unrounded_[tensor][offset];
+  if (problem_.tensors[tensor].role == core::Role::output)
+    return exact != 0 && test::same(actual, stored(exact));
+
   const double margin = sum_tolerance * magnitudes_[tensor][offset];
-  if (std::isnan(sum)) return false;
+  if (std::isnan(exact)) return false;
   if (margin == 0) return actual == expected;
   if (std::isinf(margin)) return true;
-  const DType type = problem_.tensors[tensor].type;
-  return actual >= ref::rounded(type, static_cast<float>(sum - margin)) &&
-         actual <= ref::rounded(type, static_cast<float>(sum + margin));
+  return actual >= stored(exact - margin) && actual <= stored(exact + margin);
 }
 
 std::string Oracle::fault_in(int tensor, std::span<const std::byte> actual) const {
-  const core::Tensor& described = problem_.tensors[tensor];
-  return first_difference(described.type, actual, expected_[tensor], [&](auto... element) {
-    return described.role == core::Role::sum && is_close_sum(tensor, element...);
-  });
+  return first_difference(problem_.tensors[tensor].type, actual, expected_[tensor],
+                          [&](auto... element) { return is_excused(tensor, element...); });
 }
 
 std::string difference(DType type, std::span<const std::byte> actual, std::span<const std::byte> expected) {

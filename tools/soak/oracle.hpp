@@ -23,11 +23,12 @@ class Oracle {
   std::string fault_in(int tensor, std::span<const std::byte> actual) const;
 
  private:
-  bool is_close_sum(int tensor, std::int64_t offset, float actual, float expected) const;
+  bool is_excused(int tensor, std::int64_t offset, float actual, float expected) const;
 
   const core::Problem& problem_;
+  Backend backend_;
   std::vector<Bytes> expected_;
-  std::vector<std::vector<float>> sums_;  // Before the store's rounding.
+  std::vector<std::vector<float>> unrounded_;  // Before the store's rounding.
   std::vector<std::vector<float>> magnitudes_;
 };
 
