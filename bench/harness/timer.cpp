@@ -1,10 +1,11 @@
 #include "bench/harness/timer.hpp"
 
 #include <fmt/format.h>
+#include <omp.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
+#include <ctime>
 
 namespace eltjit::bench {
 namespace {
@@ -75,9 +76,14 @@ class Lane {
 }  // namespace
 
 double seconds_of(const Job& job, std::int64_t calls) {
-  const auto start = std::chrono::steady_clock::now();
+  const clockid_t clock = omp_get_max_threads() == 1 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
+  timespec start{};
+  timespec end{};
+  clock_gettime(clock, &start);
   for (std::int64_t call = 0; call < calls; ++call) job();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  clock_gettime(clock, &end);
+  return static_cast<double>(end.tv_sec - start.tv_sec) +
+         static_cast<double>(end.tv_nsec - start.tv_nsec) / 1e9;
 }
 
 std::vector<Figure> measure(const std::vector<Contender>& contenders, const Schedule& schedule) {

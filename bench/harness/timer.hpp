@@ -35,6 +35,7 @@ struct Schedule {
   double sample_seconds = 1e-3;
 };
 
+// While OpenMP has one thread, this is that thread's CPU time, which other processes disturb less.
 double seconds_of(const Job& job, std::int64_t calls = 1);
 
 // Lets the contenders take turns. Gives a figure for each name, in order of first appearance.

@@ -54,6 +54,7 @@ Job ask_for(const Program& program) {
 
 // With both libraries' caches off, each call makes its code and frees it.
 std::vector<Figure> measure_uncached(const std::vector<Contender>& contenders, const Settings& settings) {
+  const ThreadCount one_thread(1);
   const std::size_t own_capacity = cache_stats().capacity;
   const int onednn_capacity = dnnl::get_primitive_cache_capacity();
   set_cache_capacity(0);
