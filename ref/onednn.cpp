@@ -7,6 +7,7 @@
 
 #include <omp.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <map>
@@ -24,7 +25,7 @@ constexpr float largest = std::numeric_limits<float>::max();
 struct Counterpart {
   Op op;
   onednn::Algorithm algorithm;
-  // Where the first operand is outside this range, oneDNN is off by more than the last bits.
+  // Where the first operand is outside this range, oneDNN is off by over 10 ULP on some CPU.
   float lowest = -largest;
   float highest = largest;
 };
@@ -48,9 +49,9 @@ constexpr std::array counterparts{
     Counterpart{Op::round, {algorithm::eltwise_round}},
     Counterpart{Op::relu, {algorithm::eltwise_clip, 0, largest}},
     Counterpart{Op::tanh, {algorithm::eltwise_tanh}},
-    Counterpart{Op::exp, {algorithm::eltwise_exp}, -80, 80},
-    Counterpart{Op::sigmoid, {algorithm::eltwise_logistic}, -80},
-    Counterpart{Op::silu, {algorithm::eltwise_swish, 1}, -80},
+    Counterpart{Op::exp, {algorithm::eltwise_exp}, -8, 8},
+    Counterpart{Op::sigmoid, {algorithm::eltwise_logistic}, -8},
+    Counterpart{Op::silu, {algorithm::eltwise_swish, 1}, -8},
     Counterpart{Op::gelu, {algorithm::eltwise_gelu_erf}, -0.5F, 1e18F},
     Counterpart{Op::gelu_tanh, {algorithm::eltwise_gelu_tanh}, -0.5F, 1e9F},
     Counterpart{Op::softplus, {algorithm::eltwise_soft_relu, 1}, 0, 80},
@@ -90,13 +91,22 @@ Step make_step(const Counterpart& counterpart, const dnnl::engine& engine, const
       onednn::describe<dnnl::binary>(engine, attributes, counterpart.algorithm.kind, batch, batch, batch));
 }
 
-// oneDNN has its own rules for NaN, infinities, zeros and subnormals, so those results are made again.
+// Outside plain arithmetic, oneDNN has its own rules for NaN, infinities, zeros and subnormals, so those
+// results are made again.
 void mend(const Counterpart& counterpart, const Operands& operands, std::span<float> results) {
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    const float x = operands[0][i];
-    const float y = operands[1][i];
-    if (std::isnormal(x) && std::isnormal(y) && x >= counterpart.lowest && x <= counterpart.highest) continue;
-    results[i] = calculate(counterpart.op, x, y);
+  const Op op = counterpart.op;
+  if (op == Op::add || op == Op::sub || op == Op::mul || op == Op::div) return;
+  const float* x = operands[0];
+  const float* y = operands[1];
+  const auto is_trusted = [&](std::size_t i) {
+    return std::isnormal(x[i]) && std::isnormal(y[i]) && x[i] >= counterpart.lowest &&
+           x[i] <= counterpart.highest;
+  };
+  for (std::size_t end = 0; end < results.size(); ++end) {
+    const std::size_t begin = end;
+    while (end < results.size() && !is_trusted(end)) ++end;
+    if (end > begin)
+      calculate_all(op, {x + begin, y + begin, x + begin}, results.subspan(begin, end - begin));
   }
 }
 

@@ -22,7 +22,7 @@ conformance_test = executable(
   dependencies: [fixture_dep, soak_dep],
   override_options: conformance_options,
 )
-test('conformance', conformance_test, suite: 'kernels', timeout: 300)
+test('conformance', conformance_test, suite: 'kernels', env: {'OMP_WAIT_POLICY': 'passive'}, timeout: 300)
 
 scale_test = executable('scale_test', 'scale_test.cpp', dependencies: fixture_dep, override_options: test_options)
 test('scale', scale_test, suite: 'heavy', is_parallel: false, timeout: 300)
