@@ -149,11 +149,14 @@ void Access::store_bytes(Vec stored, int position, std::int64_t offset, int byte
   }
 }
 
-// For each quad, the neighbours of its lane `member`. Missing rows repeat the last.
+// For each quad, the neighbours of its lane `member`. Missing rows repeat the last, unless one load can run
+// on into the next lane's.
 Places Access::quad_rows(const Places& places, int member, int rows) const {
   Places neighbours;
   for (int lane = member; lane < places.count(); lane += 4) {
-    for (int row = 0; row < 4; ++row) neighbours.add(places[lane] + std::min(row, rows - 1));
+    const std::int64_t gap = lane + 1 < places.count() ? places[lane + 1] - places[lane] : 0;
+    const int last = gap + rows > 3 && gap > 0 && gap <= lanes_ ? 3 : rows - 1;
+    for (int row = 0; row < 4; ++row) neighbours.add(places[lane] + std::min(row, last));
   }
   return neighbours;
 }
@@ -176,7 +179,9 @@ void Access::store_rows(const Places& places, std::span<const Vec> rows) {
     stored[member] = narrow(port_.type, {&column, 1}, builder_.vector_bytes());
   }
   for (int lane = 0; lane < places.count(); ++lane) {
-    store_bytes(stored[lane % 4], lane / 4 * 4 * size_, places[lane] * size_, count * size_);
+    // Three elements take two stores, but four take one, and the next lane overwrites the fourth.
+    const bool runs_on = count == 3 && lane + 1 < places.count() && places[lane + 1] == places[lane] + 3;
+    store_bytes(stored[lane % 4], lane / 4 * 4 * size_, places[lane] * size_, (runs_on ? 4 : count) * size_);
   }
 }
 

@@ -22,8 +22,14 @@ void RoutineBuilder::leave() {
   const Open closed = open_.back();
   open_.pop_back();
   routine_.code.append({Primitive::leave, {-1, -1, closed.marker}, static_cast<std::uint32_t>(closed.scope)});
-  const Scope& scope = routine_.scopes[closed.scope];
-  if (scope.parent < 0) return;
+  Scope& scope = routine_.scopes[closed.scope];
+  if (scope.parent < 0) {
+    routine_.tensors = closed.touched;
+    return;
+  }
+  for_each_member(closed.moved & ~closed.touched & (only(tensor_slots) - 1),
+                  [&](int tensor) { scope.strides[tensor] = 0; });
+  open_.back().touched |= closed.touched;
   int& height = routine_.scopes[scope.parent].height;
   height = std::max(height, scope.height + 1);
 }
@@ -40,7 +46,7 @@ void RoutineBuilder::begin_nest() {
 
 Vec RoutineBuilder::read(Primitive primitive, int tensor, std::int64_t offset, int bytes, Vec into,
                          int position) {
-  routine_.tensors |= only(tensor);
+  open_.back().touched |= only(tensor);
   std::int32_t when = now_;
   // Partial sums change with every tile, and staged values with every nest. An input changes only where
   // an output overwrites it, and then the two move together.
@@ -60,7 +66,7 @@ Vec RoutineBuilder::read(Primitive primitive, int tensor, std::int64_t offset, i
 
 void RoutineBuilder::write(Primitive primitive, int tensor, std::int64_t offset, int bytes, Vec value,
                            int position) {
-  routine_.tensors |= only(tensor);
+  open_.back().touched |= only(tensor);
   routine_.code.append({primitive,
                         {value.id, -1, now_},
                         static_cast<std::uint32_t>(position),

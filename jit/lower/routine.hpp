@@ -60,6 +60,7 @@ class RoutineBuilder {
     int scope;
     std::int32_t marker;
     TensorSet moved;
+    TensorSet touched = 0;
   };
 
   Routine routine_;

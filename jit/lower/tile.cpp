@@ -214,8 +214,13 @@ class Tile {
   void store_partial_sums() {
     const int bytes = builder_.vector_bytes();
     for (const PartialSum& part : partial_sums_) {
-      const Vec before = builder_.read(Primitive::load, partial_sums_tensor, 4 * part.offset, bytes);
-      builder_.write(Primitive::store, partial_sums_tensor, 4 * part.offset, bytes, part.value + before);
+      Vec sum = part.value;
+      if (!nest_.starts_sums || std::find(started_.begin(), started_.end(), part.offset) != started_.end()) {
+        sum = sum + builder_.read(Primitive::load, partial_sums_tensor, 4 * part.offset, bytes);
+      } else {
+        started_.push_back(part.offset);
+      }
+      builder_.write(Primitive::store, partial_sums_tensor, 4 * part.offset, bytes, sum);
     }
     if (!partial_sums_.empty()) builder_.advance();
     partial_sums_.clear();
@@ -234,6 +239,7 @@ class Tile {
   int count_ = 0;
   std::vector<Vec> values_;  // For each of the body's instructions, its value in each slot.
   std::vector<PartialSum> partial_sums_;
+ std::vector<std::int64_t> started_;  // The offsets of the partial sums that this tile has begun.
 };
 
 }  // namespace

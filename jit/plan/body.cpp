@@ -49,6 +49,9 @@ void Body::measure() {
     --live_count;
     for (const std::int32_t operand : instructions[value].operands) use(operand);
   }
+  // Each vector then has a transpose of its own under way.
+  if (std::any_of(inputs.begin(), inputs.end(), [](const Port& port) { return port.in_quad; }))
+    pressure += 16;
 }
 
 std::vector<bool> needed_nodes(const core::Problem& problem, std::span<const Binding> wanted,

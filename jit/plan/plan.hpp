@@ -29,7 +29,8 @@ struct Nest : Box {
   Tiling tiling = Tiling::rows;
   int interleave = 1;           // Vectors whose instructions alternate.
   std::int64_t sum_period = 1;  // Consecutive points add to so many partial sums in turn.
-  TensorSet streamed = 0;       // Outputs that may bypass the caches.
+  bool starts_sums = false;  // Each partial sum is all in one tile, so none needs clearing.
+ TensorSet streamed = 0; // Outputs that may bypass the caches.
   TensorSet prefetched = 0;
 
   // Tensors whose padding the tile may read, and writes as zeros.

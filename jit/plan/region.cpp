@@ -231,8 +231,11 @@ class RegionPlanner {
                        all_sums_tensor, target_);
     };
     if (layout.has_totals) region.flush = over_sums(layout.sums * layout.length, make_flush_body(layout));
-    region.nests.push_back(
-        over_sums(layout.elements(), make_zero_body("clear the partial sums", {all_sums_tensor})));
+    if (sweeps.size() == 1 && depth == 1 && sweeps[0].tiling != Tiling::folded) {
+  sweeps[0].starts_sums = true;
+} else {
+  region.nests.push_back(over_sums(layout.elements(), make_zero_body("clear the partial sums", {all_sums_tensor})));
+}
     for (Nest& nest : sweeps) {
       region.nests.push_back(std::move(nest));
       if (region.flush && &nest != &sweeps.back()) region.nests.push_back(*region.flush);

@@ -28,6 +28,13 @@ std::vector<Loop>::const_iterator dense_loop(const Nest& nest, int tensor) {
                       [&](const Loop& loop) { return loop.strides[tensor] == 1 && loop.extent > 1; });
 }
 
+// How many points add to each sum.
+double repetitions(const Nest& nest) {
+  double product = 1;
+  for (const Loop& loop : nest.loops) product *= loop.repeats ? static_cast<double>(loop.extent) : 1;
+  return product;
+}
+
 // Estimated instructions a point, if `loop` is cut into vectors.
 double cost_of_rows(const Nest& nest, const Loop& loop, int lanes) {
   double vector = nest.body->cost;
@@ -46,7 +53,9 @@ double cost_of_rows(const Nest& nest, const Loop& loop, int lanes) {
   const bool strands_padding = (nest.borders_padding & nest.body->written & ~loop.padded) != 0;
   const double row =
       vector * static_cast<double>(ceil_div(loop.extent, lanes)) + (loop.extent % lanes != 0 ? tail : 0);
-  return row / static_cast<double>(loop.extent) + (strands_padding ? 4 : 0);
+  // A sum along the vectors ends by adding up their lanes.
+  const bool adds_lanes = loop.repeats && contains(nest.body->written, partial_sums_tensor);
+  return row / static_cast<double>(loop.extent) + (strands_padding ? 4 : 0) + (adds_lanes ? lanes / repetitions(nest) : 0);
 }
 
 // The same, if vectors run on from `inner` into `outer`.
@@ -180,7 +189,8 @@ void choose_vector_loop(Nest& nest, int lead, const Target& target) {
 void unroll(Nest& nest, const Target& target) {
   const Body& body = *nest.body;
   const int lanes = lanes_of(nest, target);
-  const int fitting = (vector_registers(target.isa) - 1) / std::max(body.pressure, 1);
+  // Waiting on one chain costs more than a few spills, so the registers are counted twice.
+  const int fitting = 2 * vector_registers(target.isa) / std::max(body.pressure, 1);
   nest.interleave = std::clamp(std::min(fitting, tile_budget / body.cost), 1, 4);
   const std::int64_t wanted = wanted_vectors(nest);
   if (nest.tiling == Tiling::rows && arrange_transpose(nest)) nest.tiling = Tiling::transposed;
