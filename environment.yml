@@ -6,4 +6,3 @@ channels:
 dependencies:
   - onednn=3.*=omp*
   - xbyak=7.*
-  - ruff
