@@ -41,9 +41,8 @@ class Avx512Encoder final : public Encoder {
         break;
       case Primitive::load_into:
         if (instruction.bytes > 1 || std::max(result.getIdx(), registers[0].getIdx()) < 16) return false;
-        // Not from memory, as the emulator that tests this code misreads that form's displacement.
-        a_.movzx(a_.r11d, a_.byte[static_cast<const Xbyak::Address&>(flexible).getRegExp()]);
-        a_.vpinsrb(view(result.getIdx(), 16), view(registers[0].getIdx(), 16), a_.r11d, immediate);
+        a_.vpinsrb(view(result.getIdx(), 16), view(registers[0].getIdx(), 16), undisplaced(flexible),
+                   immediate);
         break;
       case Primitive::store: return encode_store(instruction, arguments);
       default: return false;
@@ -58,9 +57,19 @@ class Avx512Encoder final : public Encoder {
                   view(arguments.registers[0].getIdx(), instruction.bytes));
       return true;
     }
+    if (instruction.bytes == 2 && arguments.registers[0].getIdx() >= 16) {
+      a_.vpextrw(undisplaced(place), view(arguments.registers[0].getIdx(), 16), arguments.immediate / 2);
+      return true;
+    }
     if (arguments.immediate < 16) return false;
     a_.vextractf32x4(place, ymm(arguments.registers[0]), arguments.immediate / 16);
     return true;
+  }
+
+  // For two instructions whose displacement the emulator misreads: see scripts/run-avx512.
+  Xbyak::Address undisplaced(const Xbyak::Operand& place) {
+    a_.lea(a_.r11, static_cast<const Xbyak::Address&>(place));
+    return a_.ptr[a_.r11];
   }
 
   static bool is_partial(const Instruction& instruction) { return !std::has_single_bit(instruction.bytes); }
