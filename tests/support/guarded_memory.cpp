@@ -15,7 +15,7 @@ GuardedMemory::GuardedMemory(std::size_t bytes) {
   if (mapping == MAP_FAILED) throw std::bad_alloc();
   mapping_ = {mapping, Unmap{mapped}};
   usable_ = {static_cast<std::byte*>(mapping) + page, usable};
-  if (mprotect(usable_.data(), usable, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+  if (usable > 0 && mprotect(usable_.data(), usable, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
 }
 
 void GuardedMemory::Unmap::operator()(void* mapping) const { munmap(mapping, bytes); }
