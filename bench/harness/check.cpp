@@ -1,6 +1,7 @@
 #include "bench/harness/check.hpp"
 
 #include "bench/harness/geometry.hpp"
+#include "core/names.hpp"
 #include "ref/backends.hpp"
 #include "ref/elements.hpp"
 
@@ -132,10 +133,10 @@ void verify(const Expectation& expectation, const Contender& contender, const co
     const double expected = expectation.values[i];
     if (found == expected || (std::isnan(found) && std::isnan(expected))) continue;
     if (std::isfinite(expected) && std::abs(found - expected) <= expectation.tolerances[i]) continue;
-    throw std::runtime_error(
-        fmt::format("{} ({}) is wrong: argument {} holds {} at ({}), not {}", contender.name,
-                    contender.detail, expectation.output, found,
-                    fmt::join(std::span(expectation.points[i].data(), problem.rank), ", "), expected));
+    throw std::runtime_error(fmt::format("{} ({}) is wrong: argument {} holds {} at index {}, not {}",
+                                         contender.name, contender.detail, expectation.output, found,
+                                         core::text_of(std::span(expectation.points[i].data(), problem.rank)),
+                                         expected));
   }
 }
 

@@ -4,9 +4,8 @@
 
 #include <eltjit/dnnl.hpp>
 
-#include <fmt/format.h>
-
 #include <map>
+#include <set>
 
 namespace eltjit::bench {
 namespace {
@@ -189,7 +188,7 @@ class Lowering {
     if (desc(step.x) != desc(step.y) || desc(step.x) != desc(step.z)) {
       throw std::out_of_range("an eltwise has one descriptor");
     }
-    const std::optional<algorithm> cheap = from_result(step.op);
+    const std::optional<algorithm> cheap = step.forward < 0 ? std::nullopt : from_result(step.op);
     return {compat::describe_eltwise_backward(
                 engine(), cheap ? compat::Algorithm{*cheap} : unary_algorithm(step.op), md(step.x)),
             {{cheap ? DNNL_ARG_DST : DNNL_ARG_SRC, cheap ? step.forward : step.x},
@@ -297,15 +296,14 @@ std::optional<Primitives> make_primitives(const Tape& tape, const Arguments& arg
     return std::nullopt;
   }
   Primitives primitives{[sequence] { sequence->prepare(); }, [sequence] { sequence->run(); }, "", 0, 0};
-  std::vector<std::string> names;
+  std::set<std::string> names;
   for (const Call& call : sequence->calls()) {
     if (call.saved) continue;
     const std::string name = call.description.impl_info_str();
-    if (std::ranges::count(names, name) == 0) names.push_back(name);
+    if (names.insert(name).second) primitives.implementations += (names.size() > 1 ? " + " : "") + name;
     ++primitives.count;
     primitives.without_jit += name.find("jit") == std::string::npos ? 1 : 0;
   }
-  primitives.implementations = fmt::format("{}", fmt::join(names, " + "));
   return primitives;
 }
 

@@ -41,6 +41,8 @@ class Recorder {
     saving_ = true;
     if (!record_nodes(nodes)) return false;
     saving_ = false;
+    // A lone backward operator is given only its input, as eltjit's is.
+    keeps_results_ = std::ranges::count(nodes, core::Node::Kind::operation, &core::Node::kind) > 1;
 
     for (const core::Node& node : nodes) {
       const auto is_wanted = [&](int operand) { return operand >= 0 && wanted_[operand]; };
@@ -169,8 +171,9 @@ class Recorder {
     const int y = node.operands[1];
     if (y < 0) {
       if (!wanted_[x]) return true;
-      add_share(x,
-                emit({Kind::unary_backward, node.op, -1, slot_of_[x], dz, slot_of_[index]}, Dims(dims(dz))));
+      add_share(
+          x, emit({Kind::unary_backward, node.op, -1, slot_of_[x], dz, keeps_results_ ? slot_of_[index] : -1},
+                  Dims(dims(dz))));
       return true;
     }
     for (const bool is_first : {false, true}) {
@@ -193,6 +196,7 @@ class Recorder {
   std::string tag_;
   bool staged_;
   bool saving_ = false;
+  bool keeps_results_ = false;
   Tape tape_;
   // By node.
   std::vector<int> slot_of_;

@@ -30,7 +30,7 @@ struct Tape {
       sum,             // z = x, summed down to z's dims
       unary,           // z = op(x)
       binary,          // z = op(x, y)
-      unary_backward,  // z = op'(x) * y, where `forward` holds op(x)
+      unary_backward,  // z = op'(x) * y, where `forward` may hold op(x)
     };
     Kind kind = Kind::copy;
     Op op = Op::add;

@@ -25,7 +25,7 @@ const Target f32_at_limit = of_limit("f32 add, mul and copy from L2 outward, aga
 
 template <class... Parts>
 std::string name_of(const Dims& dims, const Parts&... parts) {
-  return fmt::format("{}/{}", fmt::join(std::array{std::string_view(parts)...}, "/"), core::text_of(dims));
+  return ((std::string(parts) + "/") + ...) + core::text_of(dims);
 }
 
 std::string_view name_of(Op op) { return core::operator_of(op).name; }

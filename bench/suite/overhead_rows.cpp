@@ -127,6 +127,7 @@ void add_overhead_rows(Rows& rows) {
   rows.push_back(
       {"cache/hit",
        [](const Settings& settings) {
+         const ThreadCount one_thread(1);
          return measure({{eltjit_name, "", ask_for_binary()}, binary_creation()}, settings.schedule);
        },
        {{"A cache hit, against oneDNN's cached creation", {creation_name}, 30}}});

@@ -157,6 +157,7 @@ std::string json_of(const std::vector<Result>& results) {
   }
   for (const Verdict& verdict : verdicts_of(results)) {
     json["targets"].push_back({{"name", verdict.target.name},
+                               {"rivals", verdict.target.rivals},
                                {"measure", verdict.measure()},
                                {"goal", verdict.target.ratio},
                                {"figure", verdict.figure()},

@@ -33,20 +33,17 @@ class RandomProblem {
 
   // Appends the problem, in words, to `name`.
   Program make(std::string& name) {
-    const std::size_t kind = below(10);
-    const Op op =
-        kind == 0 ? Op::tanh : pick({Op::add, Op::add, Op::sub, Op::mul, Op::mul, Op::div, Op::min, Op::max});
-    const bool is_copy = kind == 1;
-    const bool is_binary = kind > 1;
+    const bool is_copy = below(10) < 2;
+    // No function such as tanh: a copy is not its limit, so it would hide the cliffs.
+    const Op op = pick({Op::add, Op::add, Op::sub, Op::mul, Op::mul, Op::div, Op::min, Op::max});
     const bool is_backward = !is_copy && chance(25) && core::size_of(type_) > 1 && !mixes_types_;
     name +=
         fmt::format("{}{}", is_copy ? "copy" : core::operator_of(op).name, is_backward ? "-backward" : "");
 
-    const Desc x = tensor(name, "x", chance(is_binary ? 15 : 0));
-    const std::optional<Desc> y = is_binary ? std::optional(tensor(name, "y", chance(70))) : std::nullopt;
+    const Desc x = tensor(name, "x", chance(is_copy ? 0 : 15));
+    const std::optional<Desc> y = !is_copy ? std::optional(tensor(name, "y", chance(70))) : std::nullopt;
     const Desc z = tensor(name, "z", false);
-    if (is_copy) return core::copy_program(x, z);
-    if (!y) return is_backward ? core::unary_backward_program(op, x, z, x) : core::unary_program(op, x, z);
+    if (!y) return core::copy_program(x, z);
     return is_backward ? core::binary_backward_program(op, x, *y, z, x, y)
                        : core::binary_program(op, x, *y, z);
   }
@@ -123,7 +120,7 @@ int fastest_axis(const core::Tensor& tensor, int rank) {
 
 // f32 add, sub, mul, min, max and copy, from 64 KiB up, of tensors that share a fastest axis.
 bool is_held_to_limit(const core::Problem& problem, const std::string& name) {
-  for (const char* costly : {"div", "tanh", "backward"}) {
+  for (const char* costly : {"div", "backward"}) {
     if (name.find(costly) != std::string::npos) return false;
   }
   const core::Tensor& z = problem.tensors.back();
