@@ -43,7 +43,14 @@ if is_plain_build
   host_xbyak = static_library('host_xbyak', 'host_xbyak.cpp', override_options: 'optimization=0')
   foreach order, libraries : {'host_first': [host_xbyak, internal_lib], 'host_last': [internal_lib, host_xbyak]}
     name = 'two_xbyaks_' + order
-    test(name, executable(name, 'two_xbyaks.cpp', link_whole: libraries, include_directories: includes, dependencies: library_deps))
+    host = executable(
+      name,
+      'two_xbyaks.cpp',
+      link_whole: libraries,
+      include_directories: includes,
+      dependencies: library_deps,
+    )
+    test(name, host)
   endforeach
   test('symbols', find_program('check-symbols'), args: [internal_lib, eltjit_lib])
 endif
