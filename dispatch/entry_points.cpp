@@ -1,8 +1,8 @@
 // The functions that return a Kernel. They build a Program only when the cache misses.
+#include "core/out_of_memory.hpp"
 #include "core/single_ops.hpp"
 #include "dispatch/backends.hpp"
 #include "dispatch/cache.hpp"
-#include "dispatch/out_of_memory.hpp"
 #include "dispatch/process.hpp"
 #include "dispatch/report.hpp"
 
@@ -14,7 +14,7 @@ using dispatch::Request;
 
 template <class MakeProgram>
 Kernel find_or_make(const Request& request, const Options& options, const MakeProgram& make_program) {
-  return detail::KernelAccess::make(dispatch::reporting_bad_alloc([&] {
+  return detail::KernelAccess::make(core::reporting_bad_alloc([&] {
     dispatch::Cache::Pointer kernel = dispatch::cache().find(request);
     if (kernel) return kernel;
     const dispatch::ForkBarrier barrier;

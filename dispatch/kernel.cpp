@@ -1,9 +1,9 @@
 #include "core/errors.hpp"
 #include "core/names.hpp"
+#include "core/out_of_memory.hpp"
 #include "dispatch/backends.hpp"
 #include "dispatch/execute.hpp"
 #include "dispatch/kernel_state.hpp"
-#include "dispatch/out_of_memory.hpp"
 #include "dispatch/process.hpp"
 #include "dispatch/verify.hpp"
 
@@ -41,7 +41,7 @@ Backend Kernel::backend() const { return KernelAccess::state(*this).backend; }
 std::string Kernel::explain() const {
   const KernelState& state = KernelAccess::state(*this);
   const dispatch::ForkBarrier barrier;
-  return dispatch::reporting_bad_alloc([&] {
+  return core::reporting_bad_alloc([&] {
     std::string text =
         std::string("backend: ").append(core::name_of(state.backend)) + '\n' + state.passed_over;
     if (state.why_no_code) text.append("no function pointer: ").append(state.why_no_code->what()) += '\n';

@@ -1,7 +1,7 @@
 #include "dispatch/verify.hpp"
 
+#include "core/out_of_memory.hpp"
 #include "dispatch/execute.hpp"
-#include "dispatch/out_of_memory.hpp"
 #include "dispatch/report.hpp"
 #include "dispatch/tolerance.hpp"
 #include "ref/elements.hpp"
@@ -92,7 +92,7 @@ std::string first_difference(const detail::KernelState& state, std::size_t argum
 }  // namespace
 
 void run_and_verify(const detail::KernelState& state, void* const* arguments, const detail::Pool* pool) {
-  reporting_bad_alloc([&] {
+  core::reporting_bad_alloc([&] {
     const core::Problem& problem = state.problem;
     // oneDNN's functions, and the fast ones, are not accurate in the relative sense where they are tiny.
     const bool is_rough = state.backend == Backend::onednn || problem.accuracy == Accuracy::fast;
