@@ -57,7 +57,7 @@ void Dims::assign(const std::int64_t* values, std::size_t size) {
 void DescAccess::lay_out(Desc& desc, const core::LayoutTag& layout) {
   check_not_negative(desc.dims_, "extent");
   desc.blocks_ = layout.blocks;
-  desc.block_count_ = static_cast<std::uint8_t>(layout.block_count);
+  desc.block_count_ = layout.block_count;
   desc.letters_ = layout.letters;
   core::Extents strides{};
   std::int64_t stride = block_elements(desc);

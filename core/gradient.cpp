@@ -5,6 +5,7 @@
 #include "core/graph.hpp"
 #include "core/names.hpp"
 #include "core/operators.hpp"
+#include "core/out_of_memory.hpp"
 #include "core/self_overlap.hpp"
 #include "core/ties.hpp"
 
@@ -87,23 +88,26 @@ Program differentiate(const Program& program, std::span<const WantedGradient> wa
 }  // namespace core
 
 Program gradient(const Program& program, std::span<const int> inputs) {
-  if (inputs.size() > core::max_tensors) {
-    core::fail(Error::Code::limit_exceeded, "a program has at most ", core::max_tensors, " tensors");
-  }
-  const std::vector<Desc>& descs = detail::ProgramAccess::graph(program).inputs();
-  std::vector<core::WantedGradient> wanted;
-  for (const int input : inputs) {
-    if (input < 0 || input >= std::ssize(descs)) {
-      core::reject("no gradient for input ", input, ": the program has ", descs.size(), " inputs");
+  return core::reporting_bad_alloc([&] {
+    if (inputs.size() > core::max_tensors) {
+      core::fail(Error::Code::limit_exceeded, "a program has at most ", core::max_tensors, " tensors");
     }
-    const Desc& desc = descs[input];
-    if (desc.type() == DType::s8 || desc.type() == DType::u8) {
-      core::reject("no gradient for input ", input, ": it has the integer type ", core::name_of(desc.type()));
+    const std::vector<Desc>& descs = detail::ProgramAccess::graph(program).inputs();
+    std::vector<core::WantedGradient> wanted;
+    for (const int input : inputs) {
+      if (input < 0 || input >= std::ssize(descs)) {
+        core::reject("no gradient for input ", input, ": the program has ", descs.size(), " inputs");
+      }
+      const Desc& desc = descs[input];
+      if (desc.type() == DType::s8 || desc.type() == DType::u8) {
+        core::reject("no gradient for input ", input, ": it has the integer type ",
+                     core::name_of(desc.type()));
+      }
+      if (core::overlaps_itself(desc)) core::reject("no gradient for input ", input, ": it overlaps itself");
+      wanted.push_back({input, desc});
     }
-    if (core::overlaps_itself(desc)) core::reject("no gradient for input ", input, ": it overlaps itself");
-    wanted.push_back({input, desc});
-  }
-  return core::differentiate(program, wanted);
+    return core::differentiate(program, wanted);
+  });
 }
 
 }  // namespace eltjit

@@ -7,10 +7,12 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <initializer_list>
 #include <iterator>
 #include <span>
 #include <string_view>
+#include <type_traits>
 
 namespace eltjit {
 
@@ -87,7 +89,10 @@ class ELTJIT_API Desc {
   /// The size to allocate, with padding and gaps.
   std::size_t bytes() const noexcept { return bytes_; }
   /// Equal type, dims, layout and placement.
-  bool operator==(const Desc&) const = default;
+  bool operator==(const Desc& other) const noexcept {
+    static_assert(std::has_unique_object_representations_v<Desc>, "the members must leave no padding");
+    return std::memcmp(this, &other, sizeof(Desc)) == 0;
+  }
 
  private:
   friend struct detail::DescAccess;
@@ -99,10 +104,10 @@ class ELTJIT_API Desc {
   Dims dims_;
   Dims strides_;
   std::array<Block, max_blocks> blocks_{};
-  std::uint8_t block_count_ = 0;
+  std::uint32_t block_count_ = 0;
   DType type_ = DType::f32;
   std::int8_t first_axis_ = no_axis;  // From at_axis.
-  std::uint8_t letters_ = 0;          // Of a named tag: one bit each for n, c, d, h and w.
+  std::uint16_t letters_ = 0;         // Of a named tag: one bit each for n, c, d, h and w.
 };
 
 }  // namespace eltjit

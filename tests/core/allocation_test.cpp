@@ -48,6 +48,7 @@ Program build(const Attempt& attempt) {
   attempt([&] { program.output(desc, x); });
   attempt([&] { program.sum({f32, {3}}, x); });
   attempt([&] { result = program; });
+  attempt([&] { result = gradient(result, {0}); });
   return result;
 }
 
