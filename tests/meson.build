@@ -1,6 +1,6 @@
 gtest_dep = dependency('gtest_main')
 # Test code is compiled far more often than it is the bottleneck of a run.
-test_options = ['optimization=1']
+test_options = [get_option('b_sanitize') == 'none' ? 'optimization=1' : 'optimization=0']
 
 subdir('core')
 subdir('jit')
