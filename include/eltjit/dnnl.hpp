@@ -31,7 +31,7 @@ struct DnnlLayout {
 
   explicit DnnlLayout(const dnnl::memory::desc& desc) {
 #if DNNL_VERSION_MAJOR >= 3
-    is_strided = desc.get_format_kind() == dnnl::memory::format_kind::blocked;
+    is_strided = desc && desc.get_format_kind() == dnnl::memory::format_kind::blocked;
     if (!is_strided) return;
     type = desc.get_data_type();
     has_offset = desc.get_submemory_offset() != 0;
@@ -135,13 +135,13 @@ inline dnnl::memory::desc to_dnnl(const Desc& desc) {
   if (desc.blocks().empty()) {
     const dnnl::memory::dims strides(desc.strides().begin(), desc.strides().end());
     dnnl::memory::desc result(dims, type, strides, allow_empty);
-    if (result.is_zero()) throw Error(Error::Code::unsupported, "to_dnnl: oneDNN refuses these strides");
+    if (!result) throw Error(Error::Code::unsupported, "to_dnnl: oneDNN refuses these strides");
     return result;
   }
   // oneDNN 3 makes a blocked descriptor only from one of its own tags.
   for (int tag = dnnl_a; tag < dnnl_format_tag_last; ++tag) {
     dnnl::memory::desc result(dims, type, static_cast<dnnl::memory::format_tag>(tag), allow_empty);
-    if (!result.is_zero() && detail::DnnlLayout(result).matches(desc)) return result;
+    if (result && detail::DnnlLayout(result).matches(desc)) return result;
   }
   throw Error(Error::Code::unsupported, "to_dnnl: oneDNN has no format tag for this blocked layout");
 }
