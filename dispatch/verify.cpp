@@ -40,10 +40,11 @@ class Outputs {
 };
 
 // Whether storing a value within `tolerance` of the scalar backend's could give `actual`.
-bool agree(DType type, float actual, float expected, float tolerance) {
+bool agree(const core::Tensor& tensor, float actual, float expected, float tolerance) {
   if (!std::isfinite(tolerance)) return true;
   if (std::isnan(actual) || std::isnan(expected)) return std::isnan(actual) && std::isnan(expected);
-  if (actual == expected) return tolerance > 0 || std::signbit(actual) == std::signbit(expected);
+  const bool any_zero_will_do = tolerance > 0 || tensor.role == core::Role::sum;
+  if (actual == expected) return any_zero_will_do || std::signbit(actual) == std::signbit(expected);
   if (tolerance == 0) return false;
 
   // The two may have been rounded in opposite directions, which adds one step of the type.
@@ -53,7 +54,7 @@ bool agree(DType type, float actual, float expected, float tolerance) {
     const double step = std::max(std::max(std::abs(a), std::abs(b)) * relative_step, least_step);
     return std::abs(a - b) <= tolerance + step;
   };
-  switch (type) {
+  switch (tensor.type) {
     case DType::f32: return within(0x1p128, 0x1p-23, 0x1p-149);
     case DType::bf16: return within(0x1p128, 0x1p-7, 0x1p-133);
     case DType::f16: return within(0x1p16, 0x1p-10, 0x1p-24);
@@ -78,7 +79,7 @@ std::string first_difference(const detail::KernelState& state, std::size_t argum
     const float actual = ref::load(tensor.type, actual_data, offset);
     const float expected = ref::load(tensor.type, expected_data, offset);
     const float tolerance = ref::load(DType::f32, tolerances, offset);
-    if (agree(tensor.type, actual, expected, tolerance)) continue;
+    if (agree(tensor, actual, expected, tolerance)) continue;
     std::ostringstream text;
     text << std::setprecision(9) << kernel_name(state) << " wrote " << actual << " to argument " << argument
          << " at [";

@@ -71,6 +71,7 @@ TEST(Verify, AcceptsErrorsThatAProgramMagnifies) {
   expect_quiet([](const Value& v) { return tanh(v) - v; }, x, z);
   expect_quiet([](const Value& v) { return sigmoid(v + v) * 2.0F - 1.0F - tanh(v); }, x, z);
   expect_quiet([](const Value& v) { return floor(exp(v) * 1e6F); }, x, z);
+  expect_quiet([](const Value& v) { return (exp(v) + 500.0F) - exp(v); }, x, z);
   expect_quiet([](const Value& v) { return log(exp(v)) > v; }, x, z);
 }
 
@@ -79,6 +80,7 @@ TEST(Verify, AcceptsSumsPaddingScalarsAndInPlace) {
   const Formula cube = [](const Value& v) { return v * v * v; };
   expect_quiet(cube, x, Tensor(Desc(DType::bf16, {1, 17, 1, 1}, "nChw8c")));
   expect_quiet(cube, x, Tensor(floats({})));
+  expect_quiet(cube, Tensor(floats({2, 2, 4}), {-0.0F}), Tensor(floats({2, 2, 1})));
   expect_quiet(cube, Tensor(floats({}), {2}), Tensor(floats({})));
   expect_quiet(cube, Tensor(floats({0, 2})), Tensor(floats({0, 2})));
   expect_quiet([](const Value& v) { return erf(v); }, x, x);
