@@ -23,6 +23,7 @@ void use_generator(KernelState& state, Backend backend) {
   state.direct_entry = machine_code.direct_entry;
   state.array_entry = code.entry<jit::ArrayEntry>(machine_code.array_entry);
   state.passes = std::move(machine_code.passes);
+  state.workspace_bytes = machine_code.workspace_bytes;
 }
 
 // A bare function cannot report a failure, and to return would pass off an unwritten output as a result.

@@ -2,7 +2,10 @@
 
 #include "dispatch/threads.hpp"
 
+#include <alloca.h>
+
 #include <algorithm>
+#include <array>
 
 namespace eltjit::dispatch {
 namespace {
@@ -27,6 +30,13 @@ void run_share(const void* work, int index) {
 void run_passes(const detail::KernelState& state, void* const* arguments, const detail::Pool* pool) {
   const int max_tasks = pool != nullptr ? max_pool_tasks : std::min(available_threads(), jit::pass_steps);
   if (max_tasks == 1) return state.array_entry(arguments);
+  std::array<void*, core::max_tensors> with_workspace;
+  if (state.workspace_bytes > 0) {
+    // On the stack, as behind the function pointer, so that a run cannot fail for want of memory.
+    *std::copy_n(arguments, state.problem.tensors.size(), with_workspace.begin()) =
+        alloca(state.workspace_bytes);
+    arguments = with_workspace.data();
+  }
   for (const jit::MachineCode::Pass& pass : state.passes) {
     const int count = std::min(pass.max_tasks, max_tasks);
     const Shares shares{state.code->entry<jit::PassEntry>(pass.entry), arguments, count};

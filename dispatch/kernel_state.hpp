@@ -33,6 +33,7 @@ struct KernelState {
   // Generated code only.
   jit::ArrayEntry array_entry = nullptr;
   std::vector<jit::MachineCode::Pass> passes;
+  std::size_t workspace_bytes = 0;
 
   // Fallbacks only.
   std::unique_ptr<ref::Fallback> fallback;

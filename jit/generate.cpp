@@ -23,15 +23,17 @@ struct Generated {
 class Generator {
  public:
   Generator(const core::Problem& problem, const Plan& plan, Isa isa, bool hoists)
-      : problem_(problem),
+      : problem_(plan.with_workspace ? *plan.with_workspace : problem),
         plan_(plan),
         isa_(isa),
         hoists_(hoists),
-        tensors_(static_cast<int>(problem.tensors.size())),
+        tensors_(static_cast<int>(problem_.tensors.size())),
         a_(vector_bytes(isa)) {}
 
   Generated run() {
     for (const Pass& pass : plan_.passes) emit_pass(pass);
+    result_.code.workspace_bytes = plan_.workspace_bytes;
+    result_.stack_bytes += plan_.workspace_bytes;
     if (plan_.passes.size() > 1) emit_sequence(a_, tensors_, result_.code);
     if (!plan_.threaded) result_.code.passes.clear();
     a_.finish(result_.code);

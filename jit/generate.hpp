@@ -40,7 +40,9 @@ struct MachineCode {
   std::size_t code_size = 0;        // Where the constants begin.
   std::size_t direct_entry = 0;     // The whole job, with one pointer parameter a tensor.
   std::size_t array_entry = 0;      // The whole job, as an ArrayEntry.
-  std::vector<Pass> passes;         // The same job, to be run in order. Empty where threads cannot pay.
+  std::size_t workspace_bytes =
+      0;                     // If not 0, passes take one more argument: so much memory that they share.
+  std::vector<Pass> passes;  // The same job, to be run in order. Empty where threads cannot pay.
 };
 
 // Throws Error, with the code `unsupported`, for block sizes that do not divide each other.

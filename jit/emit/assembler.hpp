@@ -5,6 +5,7 @@
 #include "jit/vector_code.hpp"
 #include "jit/xbyak.hpp"
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -33,6 +34,15 @@ class Assembler : private PlainMemory, public Xbyak::CodeGenerator {
   Xbyak::Label& constants_label() { return constants_label_; }
 
   void pad_to(std::size_t alignment) { nop((alignment - getSize() % alignment) % alignment); }
+
+  // Each page is touched in turn, so that a short stack faults at its guard page and not beyond.
+  void grow_stack(std::int64_t bytes) {
+    constexpr std::int64_t page_bytes = 4096;
+    for (std::int64_t left = bytes; left > 0; left -= page_bytes) {
+      sub(rsp, static_cast<std::uint32_t>(std::min(left, page_bytes)));
+      if (bytes > page_bytes / 2) mov(qword[rsp], rax);
+    }
+  }
 
   void finish(MachineCode& code) {
     code.code_size = getSize();

@@ -63,29 +63,31 @@ void emit_streaming_test(Assembler& a, TensorSet streamed, TensorSet read, const
 }
 
 void emit_sequence(Assembler& a, int tensors, MachineCode& code) {
-  code.array_entry = a.getSize();
-  a.push(a.rdi);
-  for (const MachineCode::Pass& pass : code.passes) {
-    a.mov(a.rdi, a.qword[a.rsp]);
-    emit_all_steps(a);
-    call_at(a, pass.entry);
-  }
-  a.pop(a.rdi);
-  a.ret();
-
-  code.direct_entry = a.getSize();
-  a.mov(a.rax, a.rsp);
-  for (int tensor = tensors; tensor-- > 0;) {
-    if (tensor < register_arguments) {
-      a.push(Reg64(argument_registers[tensor]));
-    } else {
-      a.push(a.qword[a.rax + 8 * (tensor - register_arguments + 1)]);
+  const auto emit_entry = [&](auto push_argument) {
+    a.push(a.rbp);
+    a.mov(a.rbp, a.rsp);
+    int tensor = tensors;
+    if (code.workspace_bytes > 0) {
+      a.grow_stack(round_up(static_cast<std::int64_t>(code.workspace_bytes), 8));
+      a.push(a.rsp);
+      --tensor;
     }
-  }
-  a.mov(a.rdi, a.rsp);
-  call_at(a, code.array_entry);
-  a.add(a.rsp, 8 * tensors);
-  a.ret();
+    while (tensor-- > 0) push_argument(tensor);
+    for (const MachineCode::Pass& pass : code.passes) {
+      a.mov(a.rdi, a.rsp);
+      emit_all_steps(a);
+      call_at(a, pass.entry);
+    }
+    a.leave();
+    a.ret();
+  };
+  code.array_entry = a.getSize();
+  emit_entry([&](int tensor) { a.push(a.qword[a.rdi + 8 * tensor]); });
+  code.direct_entry = a.getSize();
+  emit_entry([&](int tensor) {
+    tensor < register_arguments ? a.push(Reg64(argument_registers[tensor]))
+                                : a.push(a.qword[a.rbp + 8 * (tensor - register_arguments + 2)]);
+  });
 }
 
 }  // namespace eltjit::jit

@@ -20,7 +20,8 @@ void emit_all_steps(Assembler& a);
 // would hold anyway.
 void emit_streaming_test(Assembler& a, TensorSet streamed, TensorSet read, const Xbyak::Label& otherwise);
 
-// Both whole-job entries of a kernel with several passes.
+// Both whole-job entries of a kernel with several passes. A workspace, the last of `tensors`, is put on the
+// stack.
 void emit_sequence(Assembler& a, int tensors, MachineCode& code);
 
 }  // namespace eltjit::jit

@@ -8,7 +8,6 @@ namespace {
 using Xbyak::Reg64;
 using Name = Xbyak::Operand;
 
-constexpr std::int64_t page_bytes = 4096;
 constexpr int stack_alignment = 64;
 constexpr std::size_t loop_alignment = 32;
 
@@ -183,11 +182,7 @@ void Frame::emit_prologue() {
     a_.push(a_.rbp);
     a_.mov(a_.rbp, a_.rsp);
     a_.and_(a_.rsp, -stack_alignment);
-    // Each page is touched in turn, so that a short stack faults at its guard page and not beyond.
-    for (std::int64_t left = round_up(stack_bytes_, stack_alignment); left > 0; left -= page_bytes) {
-      a_.sub(a_.rsp, static_cast<std::uint32_t>(std::min(left, page_bytes)));
-      if (stack_bytes_ > page_bytes / 2) a_.mov(a_.qword[a_.rsp], a_.rax);
-    }
+    a_.grow_stack(round_up(stack_bytes_, stack_alignment));
   }
   if (is_shared_) {
     a_.mov(a_.qword[a_.rsp + begin_.offset], a_.r10);

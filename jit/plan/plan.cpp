@@ -10,6 +10,10 @@
 namespace eltjit::jit {
 namespace {
 
+constexpr std::int64_t max_chunks = 16;
+// The function pointer finds the workspace on the stack.
+constexpr std::int64_t max_workspace_bytes = 64 << 10;
+
 // One sweep for each set of summed axes. Full outputs join the last, so that one in place overwrites its
 // input only when nothing more reads it.
 std::vector<Sweep> find_sweeps(const core::Problem& problem) {
@@ -93,18 +97,48 @@ Pass make_pass(const core::Problem& problem, Sweep& sweep, const Target& target)
     add_regions(pass, problem, sweep, target);
   }
   add_padding_regions(pass, problem, sweep, target);
+  plan_traffic(pass, problem, target);
   return pass;
+}
+
+// One chunk, unless more would give `pass` at least twice the threads.
+Chunks choose_chunks(const core::Problem& problem, const Sweep& sweep, const Pass& pass) {
+  const bool is_empty = std::ranges::count(problem.dims, 0) > 0;
+  if (sweep.sums.empty() || is_empty || problem.tensors.size() == core::max_tensors) return {};
+  const core::Tensor& model = problem.tensors[sweep.sums[0].port.tensor];
+  Chunks chunks{1, static_cast<int>(problem.tensors.size()), std::ssize(sweep.sums),
+                model.bytes / core::size_of(model.type)};
+  if (pass.worthwhile_tasks < 2 || chunks.bytes() > max_workspace_bytes / 2) return {};
+  const std::int64_t most =
+      std::min({max_chunks, std::int64_t{pass.worthwhile_tasks}, max_workspace_bytes / chunks.bytes() - 1});
+  chunks.count = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(most)));
+  return chunks.count / 2 >= pass.max_tasks ? chunks : Chunks{};
+}
+
+// Plans the last pass anew, in chunks, and adds the pass that combines them.
+void replan_in_chunks(Plan& plan, const core::Problem& given, Sweep& sweep, const Target& target) {
+  core::Problem& problem = plan.with_workspace.emplace(given);
+  problem.tensors.emplace_back(given.tensors[sweep.sums[0].port.tensor]).type = DType::f32;
+  plan.passes.back() = make_pass(problem, sweep, target);
+  plan.workspace_bytes = sweep.chunks.bytes();
+
+  Pass& pass = plan.passes.emplace_back();
+  const auto body = std::make_shared<Body>(make_combining_body(sweep.chunks, sweep.sums));
+  for (Box& box : cover_space(problem, body->read | body->written, sweep.kept)) {
+    add_region_of(pass, make_nest(std::move(box), body, sweep.chunks.workspace, target));
+  }
 }
 
 }  // namespace
 
 Plan make_plan(const core::Problem& problem, const Target& target) {
   Plan plan;
-  for (Sweep& sweep : find_sweeps(problem)) {
-    Pass& pass = plan.passes.emplace_back(make_pass(problem, sweep, target));
-    plan_traffic(pass, problem, target);
-    plan.threaded = plan.threaded || pass.max_tasks > 1;
-  }
+  std::vector<Sweep> sweeps = find_sweeps(problem);
+  for (Sweep& sweep : sweeps) plan.passes.push_back(make_pass(problem, sweep, target));
+  Sweep& last = sweeps.back();
+  last.chunks = choose_chunks(problem, last, plan.passes.back());
+  if (last.chunks.count > 1) replan_in_chunks(plan, problem, last, target);
+  plan.threaded = std::ranges::any_of(plan.passes, [](const Pass& pass) { return pass.max_tasks > 1; });
   return plan;
 }
 

@@ -29,8 +29,8 @@ struct Nest : Box {
   Tiling tiling = Tiling::rows;
   int interleave = 1;           // Vectors whose instructions alternate.
   std::int64_t sum_period = 1;  // Consecutive points add to so many partial sums in turn.
-  bool starts_sums = false;  // Each partial sum is all in one tile, so none needs clearing.
- TensorSet streamed = 0; // Outputs that may bypass the caches.
+  bool starts_sums = false;     // Each partial sum is all in one tile, so none needs clearing.
+  TensorSet streamed = 0;       // Outputs that may bypass the caches.
   TensorSet prefetched = 0;
 
   // Tensors whose padding the tile may read, and writes as zeros.
@@ -49,13 +49,17 @@ struct Pass {
   std::vector<Region> regions;
   std::int64_t staged_bytes = 0;
   std::int64_t sums_bytes = 0;
-  int max_tasks = 1;
+  int worthwhile_tasks = 1;  // As many as its work would pay for,
+  int max_tasks = 1;         // and as many of those as its loops allow.
   TensorSet streamed = 0;
 };
 
 struct Plan {
   std::vector<Pass> passes;
   bool threaded = false;
+  // If a sum is cut into chunks: the problem, with their workspace as a further tensor.
+  std::optional<core::Problem> with_workspace;
+  std::int64_t workspace_bytes = 0;
 };
 
 // Throws Error for blocks that do not divide each other.

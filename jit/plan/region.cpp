@@ -44,7 +44,7 @@ std::int64_t schedule_flushes(Nest& nest) {
 
 class RegionPlanner {
  public:
-  RegionPlanner(Pass& pass, const core::Problem& problem, const Sweep& sweep, const Target& target)
+  RegionPlanner(Pass& pass, const core::Problem& problem, Sweep& sweep, const Target& target)
       : pass_(pass),
         problem_(problem),
         sweep_(sweep),
@@ -57,6 +57,7 @@ class RegionPlanner {
     make_bodies(room_, room_);
     TensorSet tensors = main_->read | main_->written | (stage_ ? stage_->read : 0);
     for (const Binding& sum : sweep_.sums) tensors |= only(sum.port.tensor);
+    if (sweep_.chunks.count > 1) tensors |= only(sweep_.chunks.workspace);
     tensors &= only(core::max_tensors) - 1;
     lead_ = lead_tensor(*main_, problem_);
     repeats_ = cover_space(problem_, tensors, ~sweep_.kept);
@@ -64,13 +65,45 @@ class RegionPlanner {
       simplify(box.loops, lead_);
       for (Loop& loop : box.loops) loop.repeats = true;
     }
-    for (Box& kept : cover_space(problem_, tensors, sweep_.kept)) {
-      simplify(kept.loops, lead_);
-      add(std::move(kept));
-    }
+    kept_boxes_ = cover_space(problem_, tensors, sweep_.kept);
+    for (Box& kept : kept_boxes_) simplify(kept.loops, lead_);
+    results_ = sweep_.sums;
+    if (sweep_.chunks.count > 1) return add_in_chunks();
+    for (const Box& kept : kept_boxes_) add(kept);
   }
 
  private:
+  // The outermost summed loop of the largest box makes equal chunks. All that is left makes one more.
+  void add_in_chunks() {
+    Chunks& chunks = sweep_.chunks;
+    std::vector<Box> rest = std::move(repeats_);
+    Box& largest = rest.front();
+    if (largest.loops.empty()) largest.loops.emplace_back().repeats = true;
+    const std::int64_t extent = largest.loops[0].extent;
+    std::int64_t size = ceil_div(extent, chunks.count);
+    if (size > 1024) size = round_up(size, 64);  // Whole tiles and cache lines, where that is cheap.
+    const std::int64_t whole = extent / size;
+    if (extent % size != 0) rest.push_back(cut_off(largest, 0, whole * size));
+    repeats_ = {rest.front()};
+    rest.erase(rest.begin());
+    Loop chunk_loop = factor_out(repeats_[0].loops[0], size);
+    chunk_loop.strides[chunks.workspace] = chunks.port(1, 0).offset;
+    const std::size_t first = pass_.regions.size();
+    add_chunk(0);
+    for (Region& region : std::span(pass_.regions).subspan(first))
+      region.loops.insert(region.loops.begin(), chunk_loop);
+
+    chunks.count = whole;
+    repeats_ = std::move(rest);
+    if (!repeats_.empty()) add_chunk(chunks.count++);
+  }
+
+  void add_chunk(std::int64_t chunk) {
+    for (std::int64_t sum = 0; sum < std::ssize(results_); ++sum)
+      results_[sum].port = sweep_.chunks.port(chunk, sum);
+    for (const Box& kept : kept_boxes_) add(kept);
+  }
+
   bool has_sums() const { return !sweep_.sums.empty(); }
 
   // Each staged value and each sum has an array on the stack.
@@ -232,35 +265,38 @@ class RegionPlanner {
     };
     if (layout.has_totals) region.flush = over_sums(layout.sums * layout.length, make_flush_body(layout));
     if (sweeps.size() == 1 && depth == 1 && sweeps[0].tiling != Tiling::folded) {
-  sweeps[0].starts_sums = true;
-} else {
-  region.nests.push_back(over_sums(layout.elements(), make_zero_body("clear the partial sums", {all_sums_tensor})));
-}
+      sweeps[0].starts_sums = true;
+    } else {
+      region.nests.push_back(
+          over_sums(layout.elements(), make_zero_body("clear the partial sums", {all_sums_tensor})));
+    }
     for (Nest& nest : sweeps) {
       region.nests.push_back(std::move(nest));
       if (region.flush && &nest != &sweeps.back()) region.nests.push_back(*region.flush);
     }
-    const auto finish = std::make_shared<Body>(make_finish_body(layout, sweep_.sums));
+    const auto finish = std::make_shared<Body>(make_finish_body(layout, results_));
     region.nests.push_back(make_nest(kept, finish, partial_sums_tensor, target_));
   }
 
   Pass& pass_;
   const core::Problem& problem_;
-  const Sweep& sweep_;
+  Sweep& sweep_;
   const Target& target_;
   std::int64_t lanes_;
   std::int64_t room_ = 0;  // Elements for each array on the stack.
   std::int64_t staged_length_ = 0;
   std::int64_t sum_length_ = 0;
   int lead_ = 0;
+  std::vector<Box> kept_boxes_;
   std::vector<Box> repeats_;
+  std::vector<Binding> results_;  // Where the sums are finished.
   std::shared_ptr<const Body> main_;
   std::shared_ptr<const Body> stage_;
 };
 
 }  // namespace
 
-void add_regions(Pass& pass, const core::Problem& problem, const Sweep& sweep, const Target& target) {
+void add_regions(Pass& pass, const core::Problem& problem, Sweep& sweep, const Target& target) {
   RegionPlanner(pass, problem, sweep, target).add_all();
 }
 

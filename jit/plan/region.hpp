@@ -4,6 +4,7 @@
 #pragma once
 
 #include "jit/plan/plan.hpp"
+#include "jit/plan/summation.hpp"
 
 #include <vector>
 
@@ -14,8 +15,10 @@ struct Sweep {
   std::vector<Binding> staged;
   std::vector<Binding> sums;
   std::vector<Binding> outputs;
+  Chunks chunks;
 };
 
-void add_regions(Pass& pass, const core::Problem& problem, const Sweep& sweep, const Target& target);
+// May lower the count of chunks to what the summed axes allow.
+void add_regions(Pass& pass, const core::Problem& problem, Sweep& sweep, const Target& target);
 
 }  // namespace eltjit::jit

@@ -8,12 +8,27 @@ struct ExactSum {
   Vec error;
 };
 
-// Knuth's two-sum. An infinite or NaN sum has no error, so that it stays what it is.
+// Knuth's two-sum.
 ExactSum add_exactly(Vec a, Vec b) {
   const Vec sum = a + b;
   const Vec b_part = sum - a;
-  const Vec error = (a - (sum - b_part)) + (b - b_part);
-  return {sum, error & compare(error, Compare::eq, error)};
+  return {sum, (a - (sum - b_part)) + (b - b_part)};
+}
+
+// The error of an infinite or NaN sum is NaN. Without it, the sum stays what it is.
+Vec unless_nan(Vec error) { return error & compare(error, Compare::eq, error); }
+
+// The sum of part(0) to part(count - 1), and nearly all that its roundings lost.
+template <class Part>
+ExactSum add_in_turn(std::int64_t count, Part part) {
+  Vec total = part(0);
+  Vec lost = total.constant(0);
+  for (std::int64_t index = 1; index < count; ++index) {
+    const ExactSum next = add_exactly(total, part(index));
+    total = next.rounded;
+    lost = index == 1 ? next.error : lost + next.error;
+  }
+  return {total, count == 1 ? lost : unless_nan(lost)};
 }
 
 }  // namespace
@@ -25,7 +40,7 @@ Body make_flush_body(const SumLayout& layout) {
   const Port total{all_sums_tensor, DType::f32, layout.sums * layout.length};
   const Vec before = body.input(total);
   const ExactSum after = add_exactly(before, body.input(partial));
-  body.results = {{total, after.rounded.id}, {partial, after.error.id}};
+  body.results = {{total, after.rounded.id}, {partial, unless_nan(after.error).id}};
   body.measure();
   return body;
 }
@@ -42,15 +57,23 @@ Body make_finish_body(const SumLayout& layout, std::span<const Binding> sums) {
     Vec value = part(sum, 0);
     for (std::int64_t index = 1; index < layout.spread; ++index) value = value + part(sum, index);
     if (layout.has_totals) {
-      Vec total = part(layout.sums + sum, 0);
-      for (std::int64_t index = 1; index < layout.spread; ++index) {
-        const ExactSum next = add_exactly(total, part(layout.sums + sum, index));
-        total = next.rounded;
-        value = value + next.error;
-      }
-      value = total + value;
+      const ExactSum total =
+          add_in_turn(layout.spread, [&](std::int64_t index) { return part(layout.sums + sum, index); });
+      value = total.rounded + (value + total.error);
     }
     body.results.push_back({sums[sum].port, value.id});
+  }
+  body.measure();
+  return body;
+}
+
+Body make_combining_body(const Chunks& chunks, std::span<const Binding> sums) {
+  Body body;
+  body.purpose = "add up the chunks";
+  for (std::int64_t sum = 0; sum < chunks.sums; ++sum) {
+    const ExactSum total =
+        add_in_turn(chunks.count, [&](std::int64_t chunk) { return body.input(chunks.port(chunk, sum)); });
+    body.results.push_back({sums[sum].port, (total.rounded + total.error).id});
   }
   body.measure();
   return body;

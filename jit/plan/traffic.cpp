@@ -34,7 +34,8 @@ Loop* widest_loop(std::vector<Loop>& loops) {
   return widest != loops.end() ? &*widest : nullptr;
 }
 
-// The loops that threads would divide. They never divide a sum, so its bits do not depend on them.
+// The loops that threads would divide. They never divide a sum or its chunk, so its bits do not depend on
+// them.
 std::vector<Loop*> loops_to_share(Pass& pass) {
   std::vector<Loop*> loops;
   const bool has_sums = pass.sums_bytes > 0;
@@ -104,7 +105,8 @@ void plan_traffic(Pass& pass, const core::Problem& problem, const Target& target
     std::int64_t trips = 1;
     for (const Loop* loop : loops) trips = std::max(trips, loop->trips());
     for (Loop* loop : loops) loop->shared = trips > 1;
-    pass.max_tasks = static_cast<int>(std::min({tasks, static_cast<double>(trips), double{pass_steps}}));
+    pass.worthwhile_tasks = static_cast<int>(std::min(tasks, double{pass_steps}));
+    pass.max_tasks = static_cast<int>(std::min<std::int64_t>(pass.worthwhile_tasks, trips));
   }
 
   // Within the last cache, the next reader of an output finds it there.

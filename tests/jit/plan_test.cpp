@@ -123,12 +123,21 @@ TEST(Plan, EachSetOfSummedAxesTakesAPass) {
   EXPECT_EQ(make_plan(sum_of(f32({6, 5}, "ab"), {rows, f32({1, 5}, "ab"), rows}), {}).passes.size(), 2U);
 }
 
+TEST(Plan, ALongSumToFewElementsIsCutIntoChunksForThreads) {
+  for (const std::int64_t kept : {1, 3, 1024, 3072}) {
+    const Plan plan = make_plan(sum_of(f32({1000003, kept}, "ab"), {f32({1, kept}, "ab")}), {});
+    ASSERT_EQ(plan.passes.size(), 2U) << kept;
+    EXPECT_GT(plan.passes[0].max_tasks, 2) << kept;
+    EXPECT_LE(plan.workspace_bytes, 64 << 10) << kept;
+  }
+}
+
 TEST(Plan, OnlyLongSumsAreFlushed) {
   const auto is_flushed = [](std::int64_t length) {
     return only_pass(sum_of(f32({length, 8}, "ab"), {f32({1, 8}, "ab")})).regions.at(0).flush.has_value();
   };
   EXPECT_FALSE(is_flushed(49));
-  EXPECT_TRUE(is_flushed(100000));
+  EXPECT_TRUE(is_flushed(10000));
 }
 
 TEST(Plan, ThreadsAndStreamingStoresWaitForLargeTensors) {

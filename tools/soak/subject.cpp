@@ -73,11 +73,15 @@ Subject generated(Random& random, const core::Problem& problem, Backend backend)
                                placed->entry<jit::ArrayEntry>(entry)(arguments.data());
                              }});
   if (code.passes.empty()) return subject;
-  subject.entries.push_back({"passes", [placed, passes = code.passes, &random](Arguments arguments) {
-                               for (const jit::MachineCode::Pass& pass : passes) {
-                                 run_in_pieces(random, placed->entry<jit::PassEntry>(pass.entry), arguments);
-                               }
-                             }});
+  const auto run_passes = [placed, passes = code.passes, bytes = code.workspace_bytes,
+                           &random](Arguments given) {
+    std::vector<float> workspace(bytes / sizeof(float), std::numeric_limits<float>::quiet_NaN());
+    std::vector<void*> arguments(given.begin(), given.end());
+    arguments.push_back(workspace.data());
+    for (const jit::MachineCode::Pass& pass : passes)
+      run_in_pieces(random, placed->entry<jit::PassEntry>(pass.entry), arguments);
+  };
+  subject.entries.push_back({"passes", run_passes});
   return subject;
 }
 
