@@ -23,7 +23,8 @@ bool can_return(std::span<const Axis> axes, std::int64_t distance, bool has_move
   const std::int64_t most = std::min((distance + axis.reach_below) / axis.stride, axis.last);
   for (std::int64_t steps = fewest; steps <= most; ++steps) {
     const std::int64_t left = std::abs(distance - steps * axis.stride);
-    if (--budget < 0 || can_return(axes.first(axes.size() - 1), left, has_moved || steps != 0, budget))
+    --budget;
+    if (budget < 0 || can_return(axes.first(axes.size() - 1), left, has_moved || steps != 0, budget))
       return true;
   }
   return false;

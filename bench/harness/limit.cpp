@@ -23,6 +23,7 @@ struct Streams {
 // Tensors under a quarter of the largest are left out, which can only make the limit harder to reach.
 Streams streams_of(const core::Problem& problem, const Arguments& arguments) {
   std::vector<std::size_t> sizes;
+  sizes.reserve(problem.tensors.size());
   for (const core::Tensor& tensor : problem.tensors) sizes.push_back(bytes_moved(tensor, problem.rank));
   const std::size_t largest = std::ranges::max(sizes);
   Streams streams{{}, {}, largest};
@@ -57,7 +58,8 @@ Streams streams_of(const core::Problem& problem, const Arguments& arguments) {
 
 // Adds the job on this thread, and on all where there are more.
 template <class Range>
-void add(std::vector<Contender>& contenders, const std::string& detail, std::size_t length, Range range) {
+void add(std::vector<Contender>& contenders, const std::string& detail, std::size_t length,
+         const Range& range) {
   contenders.push_back({limit_name, detail, [=] { range(0, length); }});
   const std::size_t threads = omp_get_max_threads();
   if (threads == 1) return;
