@@ -166,9 +166,10 @@ double median_microseconds(const std::function<void()>& action) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const memory::dim batch = argc > 1 ? std::atoi(argv[1]) : 1;
-  if (batch < 1 || batch > 1024 || argc > 2) {
-    std::fputs("usage: se_block [batch, from 1 to 1024]\n", stderr);
+  char* end = nullptr;
+  const memory::dim batch = std::strtol(argc > 1 ? argv[1] : "1", &end, 10);
+  if (*end != '\0' || batch < 1 || batch > 256 || argc > 2) {
+    std::fputs("usage: se_block [batch, from 1 to 256]\n", stderr);
     return 2;
   }
   const memory::dims dims{batch, 256, 56, 56};
