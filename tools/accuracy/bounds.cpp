@@ -26,11 +26,13 @@ constexpr std::array table{
     Bound{Op::gelu, 5, -1, infinity},
     Bound{Op::gelu, 32, -3, -1},
     Bound{Op::gelu, 700, -infinity, -3},
+    Bound{Op::gelu, 1e-8, -infinity, -3, Accuracy::accurate, Unit::absolute},
     Bound{Op::gelu, 64, -1, infinity, Accuracy::fast},
     Bound{Op::gelu, 1e-6, -infinity, -1, Accuracy::fast, Unit::absolute},
     Bound{Op::gelu_tanh, 4, -1, infinity},
     Bound{Op::gelu_tanh, 12, -3, -1},
     Bound{Op::gelu_tanh, 160, -infinity, -3},
+    Bound{Op::gelu_tanh, 1e-8, -infinity, -3, Accuracy::accurate, Unit::absolute},
 };
 
 }  // namespace
