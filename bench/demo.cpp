@@ -5,6 +5,7 @@
 #include "bench/shapes.hpp"
 #include "core/names.hpp"
 #include "core/operators.hpp"
+#include "core/single_ops.hpp"
 #include "ref/backends.hpp"
 
 #include <fmt/format.h>
@@ -20,10 +21,16 @@ namespace {
 
 constexpr const char* line_format = "{:<5}{:<14}{:>9}{:>9}{:>7}{:>13}{:>7}{:>13}  {}\n";
 
-// Compares every element with oneDNN's on the same layout, and returns oneDNN's one call.
-Figure check_against_onednn(Op op, Comparison& comparison) {
-  const std::string tag = leading_tag(comparison.problem());
-  const core::Problem problem = in_layout(comparison.problem(), tag);
+Program program_of(Op op, const Desc& x) {
+  return op == Op::tanh ? core::unary_program(op, x, x) : core::binary_program(op, x, scale_of(x), x);
+}
+
+// Compares every element with oneDNN's. Each block of 16 channels is shown to it as one nhwc image, which is
+// the same memory, because its reference code for nChw16c takes seconds on the larger shapes.
+void check_against_onednn(Op op, Comparison& comparison) {
+  const core::Extents& dims = comparison.problem().dims;
+  const core::Problem problem =
+      core::resolve(program_of(op, {DType::f32, {dims[0] * dims[1] / 16, 16, dims[2], dims[3]}, "nhwc"}), {});
   const std::int64_t count = count_of(problem.dims, problem.rank);
   const std::shared_ptr<std::byte> memory = allocate(count * sizeof(float));
   Arguments arguments = comparison.arguments();
@@ -31,9 +38,9 @@ Figure check_against_onednn(Op op, Comparison& comparison) {
   const auto* expected = static_cast<const float*>(arguments.back());
 
   const Primitives onednn =
-      make_primitives(record(problem, {}, tag, false).value(), arguments, false).value();
+      make_primitives(record(problem, {}, "acdb", false).value(), arguments, false).value();
   onednn.prepare();
-  const double seconds = seconds_of(onednn.run);
+  onednn.run();
   comparison.contenders().front().run();
   // The two tanh differ in their last bits; the arithmetic must not.
   const float tolerance = op == Op::tanh ? 4e-7F : 0;
@@ -41,20 +48,14 @@ Figure check_against_onednn(Op op, Comparison& comparison) {
     if (std::abs(found[i] - expected[i]) <= tolerance * std::abs(expected[i])) continue;
     throw std::runtime_error(fmt::format("element {} is {}, but oneDNN has {}", i, found[i], expected[i]));
   }
-  return {onednn_same_name, onednn.implementations, seconds};
 }
 
 void show(Op op, const Dims& dims) {
-  const Desc x(DType::f32, dims, "nChw16c");
-  Program program;
-  const Value activation = program.input(x);
-  program.output(x, op == Op::tanh ? tanh(activation) : call(op, {activation, program.input(scale_of(x))}));
-
-  Comparison comparison(program, {}, 1);
-  const Figure one_call = check_against_onednn(op, comparison);
-  comparison.add_onednn({.max_reference_elements = 0});
+  Comparison comparison(program_of(op, {DType::f32, dims, "nChw16c"}), {}, 1);
+  check_against_onednn(op, comparison);
+  comparison.add_onednn();
   comparison.add_limit();
-  const std::vector<Figure> figures = comparison.measure({.rounds = 5});
+  const std::vector<Figure> figures = comparison.measure({.rounds = 7});
 
   const double own = figures.front().median;
   const auto time_of = [](const Figure* figure) { return figure ? time_text(figure->median) : "-"; };
@@ -63,10 +64,10 @@ void show(Op op, const Dims& dims) {
   };
   const Figure* limit = find_figure(figures, limit_name);
   const Figure* best = find_figure(figures, onednn_best_name);
-  const Figure* same = find_figure(figures, onednn_same_name);
+  const auto same = std::ranges::find(figures, onednn_same_name, &Figure::name);
   fmt::print(line_format, core::operator_of(op).name, core::text_of(dims), time_text(own), time_of(limit),
-             ratio_of(limit), time_of(best), ratio_of(best), time_of(same ? same : &one_call),
-             one_call.detail);
+             ratio_of(limit), time_of(best), ratio_of(best), time_of(find_figure(figures, onednn_same_name)),
+             same == figures.end() ? "" : same->detail);
   std::fflush(stdout);
 }
 
@@ -84,7 +85,9 @@ int main() try {
   for (const Op op : {Op::mul, Op::add, Op::min, Op::tanh}) {
     for (const Dims& dims : bench::main_shapes()) bench::show(op, dims);
   }
-  fmt::print("\nEvery element of every result matches oneDNN's.\n");
+  fmt::print(
+      "\nEvery element of every result matches oneDNN's. Its reference code is not timed on large "
+      "tensors.\n");
 } catch (const std::exception& error) {
   fmt::print(stderr, "eltjit-demo: {}\n", error.what());
   return 1;

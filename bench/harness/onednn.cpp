@@ -92,6 +92,11 @@ std::vector<Contender> onednn_contenders(const core::Problem& problem, const Buf
                       candidate.primitives.count);
   });
 
+  const bool has_jit = std::ranges::any_of(
+      candidates, [](const Candidate& candidate) { return candidate.primitives.without_jit == 0; });
+  const bool runs_reference =
+      count_of(problem.dims, problem.rank) / (has_jit ? 1 : 16) <= options.max_reference_elements;
+
   std::vector<Contender> contenders;
   for (const Candidate& candidate : candidates) {
     const auto& [layout, primitives] = candidate;
@@ -101,7 +106,7 @@ std::vector<Contender> onednn_contenders(const core::Problem& problem, const Buf
         layout->is_same ? onednn_same_name : onednn_best_name, primitives.implementations, {}, is_reference};
     if (primitives.count > 1) contender.detail += fmt::format(", {} calls", primitives.count);
     if (!layout->is_same) contender.detail += ", " + layout->name;
-    if (!is_reference || count_of(problem.dims, problem.rank) <= options.max_reference_elements) {
+    if (!is_reference || runs_reference) {
       primitives.prepare();
       contender.run = primitives.run;
     }

@@ -14,6 +14,7 @@ inline constexpr const char* onednn_best_name = "oneDNN best";
 struct OneDnnOptions {
   std::optional<Backward> backward = std::nullopt;
   // Reference code is hundreds of times slower than the rest, so it is only named on larger spaces.
+  // Where oneDNN has nothing else, it runs up to 16 times this.
   std::int64_t max_reference_elements = 1 << 20;
 };
 
