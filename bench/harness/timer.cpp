@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <ctime>
+#include <random>
 
 namespace eltjit::bench {
 namespace {
@@ -13,16 +14,17 @@ namespace {
 // A call this long refills every cache by itself, so it needs no warm-up.
 constexpr double long_call = 20e-3;
 // After these rounds, a contender that is far behind stops.
-constexpr int trial_rounds = 3;
+constexpr int trial_rounds = 2;
 constexpr double hopeless_variant = 1.3;
-constexpr double hopeless_rival = 4;
+constexpr double hopeless_rival = 2;
+constexpr int fewest_rounds = 5;
 
 class Lane {
  public:
   Lane(const Contender& contender, const Schedule& schedule) : contender_(&contender) {
     if (!contender.run) return;
     double call = contender.first_call > 0 ? contender.first_call : seconds_of(contender.run);
-    if (call > long_call && (contender.reference_code || call > 10 * long_call)) {
+    if (call > (contender.reference_code ? long_call / 4 : long_call)) {
       samples_.push_back(call);
       if (contender.reference_code) return;
     }
@@ -33,7 +35,7 @@ class Lane {
       call = seconds_of(contender.run, calls_) / static_cast<double>(calls_);
     }
     calls_ = static_cast<std::int64_t>(std::ceil(schedule.sample_seconds / call));
-    warm_up_calls_ = call > long_call ? 0 : std::max<std::int64_t>(calls_ / 4, call < long_call / 4 ? 2 : 1);
+    warm_up_calls_ = call > long_call ? 0 : std::max<std::int64_t>(calls_ / 4, call < long_call / 8 ? 2 : 1);
     running_ = true;
   }
 
@@ -50,7 +52,7 @@ class Lane {
     const double behind = samples_.front() / other.quantile(0.5);
     const bool is_variant = other.contender_->name == contender_->name;
     if (is_variant && behind > hopeless_variant) running_ = false;
-    if (samples_.front() > long_call && behind > hopeless_rival) running_ = false;
+    if (samples_.front() > long_call / 4 && behind > hopeless_rival) running_ = false;
   }
 
   Figure figure() const {
@@ -63,7 +65,10 @@ class Lane {
 
  private:
   double quantile(double share) const {
-    return samples_[static_cast<std::size_t>(share * static_cast<double>(samples_.size() - 1))];
+    const double place = share * static_cast<double>(samples_.size() - 1);
+    const auto below = static_cast<std::size_t>(place);
+    return std::lerp(samples_[below], samples_[std::min(below + 1, samples_.size() - 1)],
+                     place - std::floor(place));
   }
 
   const Contender* contender_;
@@ -91,8 +96,16 @@ std::vector<Figure> measure(const std::vector<Contender>& contenders, const Sche
   lanes.reserve(contenders.size());
   for (const Contender& contender : contenders) lanes.emplace_back(contender, schedule);
 
+  // In a fixed order, each contender would always inherit the same one's dirty cache lines.
+  std::vector<std::reference_wrapper<Lane>> order(lanes.begin(), lanes.end());
+  std::mt19937 random(1);
+  double spent = 0;
   for (int round = 1; round <= schedule.rounds; ++round) {
-    for (Lane& lane : lanes) lane.take_turn();
+    if (round > fewest_rounds && spent > schedule.patience_seconds) break;
+    std::ranges::shuffle(order, random);
+    spent += seconds_of([&] {
+      for (Lane& lane : order) lane.take_turn();
+    });
     if (round != trial_rounds) continue;
     for (Lane& lane : lanes) {
       for (const Lane& other : lanes) lane.stop_if_far_behind(other);

@@ -33,6 +33,7 @@ struct Figure {
 struct Schedule {
   int rounds = 11;
   double sample_seconds = 1e-3;
+  double patience_seconds = 0.25;  // Past this, five rounds are enough.
 };
 
 // While OpenMP has one thread, this is that thread's CPU time, which other processes disturb less.

@@ -54,9 +54,12 @@ int main(int argc, char** argv) {
   app.option_defaults()->always_capture_default();
   app.add_option("--rounds", session.settings.schedule.rounds, "Turns for each contender")
       ->check(CLI::PositiveNumber);
+  app.add_option("--patience", session.settings.schedule.patience_seconds,
+                 "Seconds a row, past which five rounds are enough");
   app.add_option("--reference-elements", session.settings.max_reference_elements,
                  "Run oneDNN's reference code only up to this many elements");
   app.add_flag("--explain", session.settings.explain, "Print each kernel's explain()");
+  app.add_flag("--only-onednn", session.settings.only_onednn, "Leave out every other rival of a kernel");
   app.add_option("--report", report, "Write the rows and the targets to this JSON file");
   CLI11_PARSE(app, argc, argv);
 

@@ -26,6 +26,7 @@ struct Settings {
   Schedule schedule;
   std::int64_t max_reference_elements = 1 << 20;
   bool explain = false;
+  bool only_onednn = false;
 };
 
 struct Row {

@@ -32,7 +32,14 @@ std::vector<std::optional<Backend>> backends() {
 std::vector<Figure> measure_workload(const Workload& workload, int threads, const Settings& settings) {
   Comparison comparison(workload.program, workload.options, threads, workload.placements);
   if (settings.explain) fmt::print("{}\n", comparison.kernel().explain());
-  if (!workload.only_limit) comparison.add_onednn({workload.backward, settings.max_reference_elements});
+  if (!workload.only_limit) {
+    comparison.add_onednn({workload.backward, settings.max_reference_elements});
+    // A rival that is absent must show as such.
+    if (std::ranges::count(comparison.contenders(), onednn_same_name, &Contender::name) == 0) {
+      comparison.contenders().push_back({onednn_same_name, "no such primitive", {}});
+    }
+  }
+  if (settings.only_onednn) return comparison.measure(settings.schedule);
   if (threads > 1) {
     comparison.add(one_thread_name, "", through_pointer(comparison.kernel(), comparison.arguments()));
     return comparison.measure(settings.schedule);
@@ -45,7 +52,7 @@ std::vector<Figure> measure_workload(const Workload& workload, int threads, cons
   }
   if (workload.customise) workload.customise(comparison, workload.options);
   Schedule schedule = settings.schedule;
-  if (workload.only_limit) schedule = {(schedule.rounds + 1) / 2, schedule.sample_seconds / 2};
+  if (workload.only_limit) schedule.sample_seconds /= 4;
   return comparison.measure(schedule);
 }
 
