@@ -12,14 +12,7 @@ namespace {
 
 class Dlpack : public testing::Test {
  protected:
-  Dlpack() {
-    std::iota(data.begin(), data.end(), 0.0F);
-    tensor.data = data.data();
-    tensor.device = {kDLCPU, 0};
-    tensor.ndim = 2;
-    tensor.dtype = {kDLFloat, 32, 1};
-    tensor.shape = shape.data();
-  }
+  Dlpack() { std::iota(data.begin(), data.end(), 0.0F); }
 
   testing::AssertionResult refused(std::string_view cause) const {
     return is_refused([&] { from_dlpack(tensor); }, cause);
@@ -27,7 +20,7 @@ class Dlpack : public testing::Test {
 
   std::array<float, 24> data{};
   std::array<std::int64_t, 9> shape{2, 3, 1, 1, 1, 1, 1, 1, 1};
-  DLTensor tensor{};
+  DLTensor tensor{data.data(), {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, shape.data(), nullptr, 0};
 };
 
 TEST_F(Dlpack, NullStridesMeanRowMajor) { EXPECT_EQ(from_dlpack(tensor), Desc(DType::f32, {2, 3})); }
