@@ -34,13 +34,24 @@ bool is_flat(const core::Problem& problem) {
 
 std::vector<Layout> layouts_of(const core::Problem& problem) {
   std::vector<Layout> layouts{{"", leading_tag(problem), problem}};
-  if (problem.rank < 2 || !shares_one_layout(problem) || is_flat(problem)) return layouts;
+  if (problem.rank < 2) return layouts;
 
   const std::string rest = std::string("cdefgh").substr(0, problem.rank - 2);
-  std::vector<std::pair<std::string, std::string>> tags{{"plain", "ab" + rest}};
-  if (problem.rank > 2) tags.emplace_back("channels-last", "a" + rest + "b");
-  if (problem.rank > 2)
-    tags.insert(tags.end(), {{"blocks of 8", "aB" + rest + "8b"}, {"blocks of 16", "aB" + rest + "16b"}});
+  const std::string plain = "ab" + rest;
+  // oneDNN may have no JIT code for a block size, even with no broadcast.
+  const bool is_blocked = layouts[0].tag.size() > plain.size();
+  if (!shares_one_layout(problem)) {
+    if (is_blocked) layouts.push_back({"", plain, problem});
+    return layouts;
+  }
+  if (is_flat(problem) && !is_blocked) return layouts;
+
+  std::vector<std::pair<std::string, std::string>> tags{{"plain", plain}};
+  if (problem.rank > 2 && !is_flat(problem)) {
+    tags.insert(tags.end(), {{"channels-last", "a" + rest + "b"},
+                             {"blocks of 8", "aB" + rest + "8b"},
+                             {"blocks of 16", "aB" + rest + "16b"}});
+  }
   for (const auto& [name, tag] : tags) {
     Layout layout{name, tag, in_layout(problem, tag)};
     bool fits = true;
