@@ -113,7 +113,6 @@ def fits() -> list[Fit]:
     return [
         exp_fit("exp", lambda r: r / ulp(mp.exp(r)), 5),
         exp_fit("sigmoid", lambda r: r / relative(mp.exp(r)), 6),
-        exp_fit("silu", lambda r: r / relative(mp.exp(r)), 5),
         Fit(
             "exp2",
             "2^r = 1 + r P(r) for |r| <= 1 / 2.",

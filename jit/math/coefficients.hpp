@@ -27,15 +27,6 @@ inline constexpr std::array sigmoid{
     1.3820888e-03F,
 };
 
-// e^r = 1 + r P(r) for |r| <= ln(2) / 2.
-inline constexpr std::array silu{
-    9.999997e-01F,
-    4.999915e-01F,
-    1.6667648e-01F,
-    4.1897878e-02F,
-    8.289745e-03F,
-};
-
 // 2^r = 1 + r P(r) for |r| <= 1 / 2.
 inline constexpr std::array exp2{
     6.93147e-01F,

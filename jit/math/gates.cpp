@@ -24,11 +24,11 @@ Fraction logistic(Vec lifted_power, Vec r, std::span<const float> series) {
 constexpr float sigmoid_lowest = -110;
 constexpr float sigmoid_highest = 20;
 
-Fraction sigmoid_fraction(Vec x, std::span<const float> series) {
+Fraction sigmoid_fraction(Vec x) {
   const Vec bounded = within(x, sigmoid_lowest, sigmoid_highest);
   const auto [n, power] = nearest_exponent(bounded, x.constant(log2e), lift_exponent);
   const Vec r = fma(n, x.constant(ln2_rest), fms(n, x.constant(ln2), bounded));
-  return logistic(power, r, series);
+  return logistic(power, r, coefficients::sigmoid);
 }
 
 // Multiplying first is exact. It overflows only where the gate is 1, and there the minimum gives x.
@@ -37,11 +37,12 @@ Vec gated(Vec x, Fraction gate) { return raw_min(abs(x), x * gate.numerator / ga
 }  // namespace
 
 Vec sigmoid(Vec x) {
-  const auto [numerator, denominator] = sigmoid_fraction(x, coefficients::sigmoid);
+  const auto [numerator, denominator] = sigmoid_fraction(x);
   return numerator / denominator;
 }
 
-Vec silu(Vec x) { return gated(at_least(x, sigmoid_lowest), sigmoid_fraction(x, coefficients::silu)); }
+// Its slope is made of sigmoid(x), so a kernel with both computes the fraction once.
+Vec silu(Vec x) { return gated(at_least(x, sigmoid_lowest), sigmoid_fraction(x)); }
 
 // (1 + tanh(u)) / 2 = sigmoid(2 u), taken in base 2.
 Vec gelu_tanh(Vec x) {

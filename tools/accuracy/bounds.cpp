@@ -19,7 +19,7 @@ constexpr std::array table{
     Bound{Op::tanh, 1.2},
     Bound{Op::tanh, 3, -infinity, infinity, Accuracy::fast},
     Bound{Op::sigmoid, 2.5},
-    Bound{Op::silu, 4},
+    Bound{Op::silu, 2.5},
     Bound{Op::softplus, 3.5},
     Bound{Op::hardsigmoid, 1.5},
     Bound{Op::hardswish, 3},
