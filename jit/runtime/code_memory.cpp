@@ -1,6 +1,6 @@
 // Pages are cut from a few large private regions. A region starts writable and a page is sealed once it is
-// written. A freed page stays sealed, so that the kernel merges it with its neighbours: a region is two
-// mappings, whatever the pattern of live code in it.
+// written. A freed page stays sealed, so that the kernel merges it with its neighbours, until it is opened
+// as part of the region's one window. So a region is four mappings, whatever the pattern of live code in it.
 #include "jit/runtime/code_memory.hpp"
 
 #include "core/errors.hpp"
@@ -13,6 +13,7 @@
 #include <cstring>
 #include <list>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 namespace eltjit::jit {
@@ -20,8 +21,9 @@ namespace {
 
 constexpr std::size_t page_bytes = 4096;
 constexpr std::size_t region_pages = 2048;
-// So many freed pages of a region stay resident, to spare the next kernels a page fault.
-constexpr std::size_t max_spare_pages = 16;
+// So many pages are opened for writing at once, and so many freed ones stay resident. Most kernels then cost
+// one system call and no page fault.
+constexpr std::size_t window_pages = 16;
 constexpr std::uint8_t breakpoint = 0xCC;
 
 std::size_t pages_for(std::size_t bytes) {
@@ -56,19 +58,14 @@ class Region {
   // Null if there is no room.
   std::uint8_t* place(std::span<const std::uint8_t> bytes) {
     const std::size_t count = pages_for(bytes.size());
-    if (count > pages_.size() - used_) return nullptr;
-    while (pages_[first_free_] == Page::used) ++first_free_;
-    const std::span<Page> rest = std::span(pages_).subspan(first_free_);
-    const auto first = std::search_n(rest.begin(), rest.end(), count, Page::used, std::not_equal_to());
-    if (first == rest.end()) return nullptr;
-
-    const std::span<Page> run(first, count);
-    std::uint8_t* start = base_ + (run.data() - pages_.data()) * page_bytes;
-    const bool is_writable = static_cast<std::size_t>(std::ranges::count(run, Page::fresh)) == count;
-    if (!is_writable) protect(start, count, PROT_READ | PROT_WRITE);
+    if (window_.size() < count && !move_window(count)) return nullptr;
+    const std::span<Page> run = window_.first(count);
+    std::uint8_t* start = start_of(run);
     std::memcpy(start, bytes.data(), bytes.size());
     std::memset(start + bytes.size(), breakpoint, count * page_bytes - bytes.size());
-    protect(start, count, PROT_READ | PROT_EXEC);
+    protect(run, PROT_READ | PROT_EXEC);
+
+ window_ = window_.subspan(count);
 
     spare_ -= std::ranges::count(run, Page::spare);
     used_ += count;
@@ -78,7 +75,7 @@ class Region {
 
   void release(std::uint8_t* start, std::size_t count) {
     const std::size_t first = (start - base_) / page_bytes;
-    const bool keep = spare_ + count <= max_spare_pages;
+    const bool keep = spare_ + count <= window_pages;
     if (keep) {
       spare_ += count;
     } else {
@@ -90,17 +87,41 @@ class Region {
   }
 
  private:
-  // Only a fresh page is known to be writable.
+  // Outside the window, only a fresh page is writable.
   enum class Page : std::uint8_t { fresh, used, spare, discarded };
 
   std::size_t size() const { return pages_.size() * page_bytes; }
 
-  static void protect(std::uint8_t* start, std::size_t count, int access) {
-    if (mprotect(start, count * page_bytes, access) != 0) fail_system_call("mprotect");
+  std::uint8_t* start_of(std::span<Page> run) const { return base_ + (run.data() - pages_.data()) * page_bytes; }
+
+  void protect(std::span<Page> run, int access) const {
+    if (mprotect(start_of(run), run.size() * page_bytes, access) != 0) fail_system_call("mprotect");
+  }
+
+  // Empty if there is none.
+  std::span<Page> free_run(std::size_t count) {
+    if (count > pages_.size() - used_) return {};
+    while (pages_[first_free_] == Page::used) ++first_free_;
+    const std::span<Page> rest = std::span(pages_).subspan(first_free_);
+    const auto first = std::search_n(rest.begin(), rest.end(), count, Page::used, std::not_equal_to());
+    return {first, first == rest.end() ? 0 : count};
+  }
+
+  bool move_window(std::size_t count) {
+    std::span<Page> next = free_run(std::max(count, window_pages));
+    if (next.empty()) next = free_run(count);
+    if (next.empty()) return false;
+    // Fresh pages come last, so only those before them need a change.
+    const auto once_sealed = [](std::span<Page> run) { return std::span(run.begin(), std::ranges::find(run, Page::fresh)); };
+    if (const auto left = once_sealed(std::exchange(window_, {})); !left.empty()) protect(left, PROT_READ | PROT_EXEC);
+    if (const auto opened = once_sealed(next); !opened.empty()) protect(opened, PROT_READ | PROT_WRITE);
+    window_ = next;
+    return true;
   }
 
   std::vector<Page> pages_;
-  std::uint8_t* base_ = nullptr;
+  std::span<Page> window_;  // Free and writable.
+ std::uint8_t* base_ = nullptr;
   std::size_t first_free_ = 0;  // No page before it is free.
   std::size_t used_ = 0;
   std::size_t spare_ = 0;
