@@ -21,7 +21,7 @@ enum class Primitive : std::uint8_t {
 
   // The rest serve loads, stores and loops. A quad is 128 bits.
   byte_add, byte_sub, byte_min, byte_max,                      // saturating; immediate: 1 if signed
-  widen_s8, widen_u8, widen_u16, widen_f16, narrow_f16,        // from and to the low bytes
+  widen_s8, widen_u8, widen_bf16, widen_f16, narrow_f16,        // from and to the low bytes
   pack_s16, pack_u16, pack_s8, pack_u8,                        // saturating, within each quad
   interleave_low, interleave_high, shuffle,                    // within each quad
   permute,                                                     // indices, values

@@ -1,6 +1,8 @@
 // What AVX2 spells in its own way. It has no usable masked moves, so its tails arrive in exact pieces.
 #include "jit/emit/encoder.hpp"
 
+#include <optional>
+
 namespace eltjit::jit {
 namespace {
 
@@ -10,24 +12,41 @@ class Avx2Encoder final : public Encoder {
 
  private:
   bool encode_own(const Instruction& instruction, const Arguments& arguments) override {
-    const auto& [result, registers, flexible, immediate] = arguments;
+    const auto& [result, first, second, third, flexible, immediate] = arguments;
     switch (instruction.primitive) {
       case Primitive::round: a_.vroundps(result, flexible, immediate); break;
-      case Primitive::compare: a_.vcmpps(result, registers[0], flexible, immediate); break;
-      case Primitive::select: a_.vblendvps(result, registers[2], flexible, registers[0]); break;
-      case Primitive::insert_quad: a_.vinsertf128(ymm(result), ymm(registers[0]), flexible, 1); break;
-      case Primitive::insert_half:
-        a_.vinsertf128(ymm(result), ymm(registers[0]), view(registers[1].getIdx(), 16), 1);
+      case Primitive::compare: a_.vcmpps(result, first, flexible, immediate); break;
+      case Primitive::select: a_.vblendvps(result, third, flexible, first); break;
+      case Primitive::widen_bf16:
+        if (!flexible.isMEM()) return false;
+        // The load itself copies to both quads, which leaves one shuffle and no shift.
+        a_.vbroadcastf128(ymm(result), static_cast<const Xbyak::Address&>(flexible));
+        a_.vpshufb(result, result, words_to_high_halves());
         break;
-      case Primitive::extract_quad: a_.vextractf128(view(result.getIdx(), 16), ymm(registers[0]), 1); break;
+      case Primitive::insert_quad: a_.vinsertf128(ymm(result), ymm(first), flexible, 1); break;
+      case Primitive::insert_half:
+        a_.vinsertf128(ymm(result), ymm(first), view(second.getIdx(), 16), 1);
+        break;
+      case Primitive::extract_quad: a_.vextractf128(view(result.getIdx(), 16), ymm(first), 1); break;
       case Primitive::store:
         if (immediate < 16) return false;
-        a_.vextractf128(flexible, ymm(registers[0]), 1);
+        a_.vextractf128(flexible, ymm(first), 1);
         break;
       default: return false;
     }
     return true;
   }
+
+  Xbyak::Address words_to_high_halves() {
+    if (!shuffle_) {
+      VectorCode::Lanes from{};
+      for (std::uint32_t lane = 0; lane < 8; ++lane) from[lane] = 0x01008080 + lane * 0x02020000;
+      shuffle_ = a_.add_constant(from);
+    }
+    return a_.ptr[a_.rip + a_.constants_label() + *shuffle_];
+  }
+
+  std::optional<std::int32_t> shuffle_;
 };
 
 }  // namespace

@@ -13,26 +13,26 @@ class Avx512Encoder final : public Encoder {
 
  private:
   bool encode_own(const Instruction& instruction, const Arguments& arguments) override {
-    const auto& [result, registers, flexible, immediate] = arguments;
+    const auto& [result, first, second, third, flexible, immediate] = arguments;
     switch (instruction.primitive) {
       case Primitive::round: a_.vrndscaleps(result, flexible, immediate); break;
       case Primitive::compare:
-        a_.vcmpps(a_.k1, registers[0], flexible, immediate);
+        a_.vcmpps(a_.k1, first, flexible, immediate);
         a_.vpmovm2d(result, a_.k1);
         break;
       case Primitive::select:
-        a_.vpmovd2m(a_.k1, registers[0]);
-        a_.vblendmps(result | a_.k1, registers[2], flexible);
+        a_.vpmovd2m(a_.k1, first);
+        a_.vblendmps(result | a_.k1, third, flexible);
         break;
       case Primitive::insert_quad:
-        a_.vinsertf32x4(ymm(result), ymm(registers[0]), flexible, immediate);
+        a_.vinsertf32x4(ymm(result), ymm(first), flexible, immediate);
         break;
       case Primitive::insert_half:
-        a_.vinsertf32x8(Xbyak::Zmm(result.getIdx()), Xbyak::Zmm(registers[0].getIdx()),
-                        view(registers[1].getIdx(), 32), 1);
+        a_.vinsertf32x8(Xbyak::Zmm(result.getIdx()), Xbyak::Zmm(first.getIdx()),
+                        view(second.getIdx(), 32), 1);
         break;
       case Primitive::extract_quad:
-        a_.vextractf32x4(view(result.getIdx(), 16), ymm(registers[0]), immediate);
+        a_.vextractf32x4(view(result.getIdx(), 16), ymm(first), immediate);
         break;
       case Primitive::load:
         if (!is_partial(instruction)) return false;
@@ -40,8 +40,8 @@ class Avx512Encoder final : public Encoder {
                     flexible);
         break;
       case Primitive::load_into:
-        if (instruction.bytes > 1 || std::max(result.getIdx(), registers[0].getIdx()) < 16) return false;
-        a_.vpinsrb(view(result.getIdx(), 16), view(registers[0].getIdx(), 16), undisplaced(flexible),
+        if (instruction.bytes > 1 || std::max(result.getIdx(), first.getIdx()) < 16) return false;
+        a_.vpinsrb(view(result.getIdx(), 16), view(first.getIdx(), 16), undisplaced(flexible),
                    immediate);
         break;
       case Primitive::store: return encode_store(instruction, arguments);
@@ -54,15 +54,15 @@ class Avx512Encoder final : public Encoder {
     const auto& place = static_cast<const Xbyak::Address&>(arguments.flexible);
     if (is_partial(instruction)) {
       a_.vmovdqu8(place | leading_bytes(instruction.bytes),
-                  view(arguments.registers[0].getIdx(), instruction.bytes));
+                  view(arguments.first.getIdx(), instruction.bytes));
       return true;
     }
-    if (instruction.bytes == 2 && arguments.registers[0].getIdx() >= 16) {
-      a_.vpextrw(undisplaced(place), view(arguments.registers[0].getIdx(), 16), arguments.immediate / 2);
+    if (instruction.bytes == 2 && arguments.first.getIdx() >= 16) {
+      a_.vpextrw(undisplaced(place), view(arguments.first.getIdx(), 16), arguments.immediate / 2);
       return true;
     }
     if (arguments.immediate < 16) return false;
-    a_.vextractf32x4(place, ymm(arguments.registers[0]), arguments.immediate / 16);
+    a_.vextractf32x4(place, ymm(arguments.first), arguments.immediate / 16);
     return true;
   }
 

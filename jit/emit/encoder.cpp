@@ -1,6 +1,7 @@
 #include "jit/emit/encoder.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace eltjit::jit {
 namespace {
@@ -9,12 +10,19 @@ using Xbyak::Xmm;
 
 bool is_in_memory(const Operand& operand) { return operand.kind > Operand::Kind::vector_register; }
 
+// Looking a register up is several times quicker than setting its bit fields.
+template <std::size_t... Index>
+constexpr std::array<Xmm, sizeof...(Index)> registers_of(Xbyak::Operand::Kind kind, int bits, std::index_sequence<Index...> /*all*/) {
+  return {Xmm(Index, kind, bits)...};
+}
+
+constexpr std::array views{registers_of(Xbyak::Operand::XMM, 128, std::make_index_sequence<32>()),
+                           registers_of(Xbyak::Operand::YMM, 256, std::make_index_sequence<32>()),
+                           registers_of(Xbyak::Operand::ZMM, 512, std::make_index_sequence<32>())};
+
 }  // namespace
 
-Xmm Encoder::view(int reg, int bytes) {
-  if (bytes > 32) return Xbyak::Zmm(reg);
-  return bytes > 16 ? Xbyak::Ymm(reg) : Xmm(reg);
-}
+const Xmm& Encoder::view(int reg, int bytes) { return views[bytes > 32 ? 2 : bytes > 16 ? 1 : 0][reg]; }
 
 void Encoder::copy(int result, const Operand& source) {
   if (is_in_memory(source)) {
@@ -29,10 +37,10 @@ void Encoder::spill(const Operand& slot, int source) { a_.vmovups(frame_.address
 void Encoder::encode(const Instruction& instruction, int result, const Operands& operands) {
   const Form form = form_of(instruction.primitive);
   if (form.is_fused) return encode_fused(instruction.primitive, result, operands);
-  const auto reg = [&](const Operand& operand) { return vector(is_in_memory(operand) ? 0 : operand.index); };
+  const auto reg = [&](const Operand& operand) -> const Xmm& { return vector(is_in_memory(operand) ? 0 : operand.index); };
   const auto encode_with = [&](const Xbyak::Operand& flexible) {
     const Arguments arguments{vector(std::max(result, 0)),
-                              {reg(operands[0]), reg(operands[1]), reg(operands[2])},
+                              reg(operands[0]), reg(operands[1]), reg(operands[2]),
                               flexible,
                               static_cast<std::uint8_t>(instruction.immediate)};
     if (encode_own(instruction, arguments)) return;
@@ -76,7 +84,7 @@ void Encoder::encode_fused(Primitive primitive, int result, const Operands& oper
 
 void Encoder::encode_shared(const Instruction& instruction, const Arguments& arguments) {
   const Xmm& result = arguments.result;
-  const Xmm& first = arguments.registers[0];
+  const Xmm& first = arguments.first;
   const Xbyak::Operand& last = arguments.flexible;
   const bool is_signed = arguments.immediate != 0;
   switch (instruction.primitive) {
@@ -110,7 +118,9 @@ void Encoder::encode_shared(const Instruction& instruction, const Arguments& arg
       return is_signed ? a_.vpmaxsb(result, first, last) : a_.vpmaxub(result, first, last);
     case Primitive::widen_s8: return a_.vpmovsxbd(result, last);
     case Primitive::widen_u8: return a_.vpmovzxbd(result, last);
-    case Primitive::widen_u16: return a_.vpmovzxwd(result, last);
+    case Primitive::widen_bf16:
+      a_.vpmovzxwd(result, last);
+      return a_.vpslld(result, result, 16);
     case Primitive::widen_f16: return a_.vcvtph2ps(result, last);
     case Primitive::narrow_f16: return a_.vcvtps2ph(view(result.getIdx(), a_.vector_bytes() / 2), first, 0);
     case Primitive::pack_s16: return a_.vpackssdw(result, first, last);
@@ -128,8 +138,8 @@ void Encoder::encode_shared(const Instruction& instruction, const Arguments& arg
 void Encoder::encode_memory(const Instruction& instruction, const Arguments& arguments) {
   const int bytes = instruction.bytes;
   const auto lane = static_cast<std::uint8_t>(arguments.immediate / bytes);
-  const Xmm result = view(arguments.result.getIdx(), bytes);
-  const Xmm value = view(arguments.registers[0].getIdx(), bytes);
+  const Xmm& result = view(arguments.result.getIdx(), bytes);
+  const Xmm& value = view(arguments.first.getIdx(), bytes);
   const auto& place = static_cast<const Xbyak::Address&>(arguments.flexible);
   switch (instruction.primitive) {
     case Primitive::load:

@@ -23,8 +23,10 @@ class Encoder : public Machine {
  protected:
   // An instruction's operands as Xbyak takes them. `flexible` is the one that may be in memory.
   struct Arguments {
-    Xbyak::Xmm result;
-    std::array<Xbyak::Xmm, 3> registers;
+    const Xbyak::Xmm& result;
+    const Xbyak::Xmm& first;
+    const Xbyak::Xmm& second;
+    const Xbyak::Xmm& third;
     const Xbyak::Operand& flexible;
     std::uint8_t immediate;
   };
@@ -33,7 +35,7 @@ class Encoder : public Machine {
   virtual bool encode_own(const Instruction& instruction, const Arguments& arguments) = 0;
 
   // The low `bytes` of a register, a quad at least.
-  static Xbyak::Xmm view(int reg, int bytes);
+  static const Xbyak::Xmm& view(int reg, int bytes);
   static Xbyak::Ymm ymm(const Xbyak::Xmm& reg) {
     return Xbyak::Ymm(reg.getIdx(), reg.getKind(), reg.getBit());
   }
@@ -44,7 +46,7 @@ class Encoder : public Machine {
   void encode_shared(const Instruction& instruction, const Arguments& arguments);
   void encode_fused(Primitive primitive, int result, const Operands& operands);
   void encode_memory(const Instruction& instruction, const Arguments& arguments);
-  Xbyak::Xmm vector(int reg) const { return view(reg, a_.vector_bytes()); }
+  const Xbyak::Xmm& vector(int reg) const { return view(reg, a_.vector_bytes()); }
 
   Frame& frame_;
 };

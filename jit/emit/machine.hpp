@@ -76,7 +76,7 @@ constexpr Form form_of(Primitive primitive) {
     case Primitive::round:
     case Primitive::to_int:
     case Primitive::to_float: return {.memory_operand = 0};
-    case Primitive::widen_u16:
+    case Primitive::widen_bf16:
     case Primitive::widen_f16: return {.memory_operand = 0, .memory_divisor = 2};
     case Primitive::widen_s8:
     case Primitive::widen_u8: return {.memory_operand = 0, .memory_divisor = 4};

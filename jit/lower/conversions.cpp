@@ -7,8 +7,8 @@ namespace {
 
 // In the low half of each lane. A NaN becomes all ones, which is a NaN too.
 Vec to_bf16(Vec x) {
-  const Vec odd = shift_right(x, 16) & x.bits(1);
-  const Vec rounded = int_add(int_add(x, x.bits(0x7FFF)), odd);
+  const Vec unless_even_tie = int_min(x & x.bits(0x17FFF), x.bits(1));
+  const Vec rounded = int_add(int_add(x, x.bits(0x7FFF)), unless_even_tie);
   return shift_right(rounded | compare(x, Compare::unordered, x), 16);
 }
 
@@ -33,7 +33,7 @@ Vec put_in_order(Vec packed, int sources, int vector_bytes) {
 
 Vec widen(DType type, Vec stored) {
   switch (type) {
-    case DType::bf16: return shift_left(emit(Primitive::widen_u16, stored), 16);
+    case DType::bf16: return emit(Primitive::widen_bf16, stored);
     case DType::f16: return emit(Primitive::widen_f16, stored);
     case DType::s8: return to_float(emit(Primitive::widen_s8, stored));
     case DType::u8: return to_float(emit(Primitive::widen_u8, stored));
