@@ -43,34 +43,46 @@ class Generator {
  private:
   // Emits the routine, then `emit_entries`, which falls into the routine's prologue.
   template <class EmitEntries>
-  void emit_routine(const Pass& pass, bool streams, EmitEntries emit_entries) {
-    const Routine routine = lower(pass, problem_, isa_, {plan_.threaded, streams, hoists_});
+  void emit_routine(const Pass& pass, const Routine& routine, std::span<const std::int32_t> order,
+                    Streaming streaming, EmitEntries emit_entries) {
     Frame frame(a_, routine, pass);
     const std::unique_ptr<Encoder> encoder =
-        (isa_ == Isa::avx512 ? make_avx512_encoder : make_avx2_encoder)(a_, frame);
+        (isa_ == Isa::avx512 ? make_avx512_encoder : make_avx2_encoder)(a_, frame, streaming);
     Xbyak::Label start;
     a_.L(start);
     const Spills spills =
-        allocate_and_emit(routine, schedule(routine), vector_registers(isa_), vector_bytes(isa_), *encoder);
-    if (streams) a_.sfence();
+        allocate_and_emit(routine, order, encoder->free_registers(), vector_bytes(isa_), *encoder);
+    if (streaming != Streaming::off) a_.sfence();
     frame.emit_epilogue(spills.slots);
-    emit_entries(routine);
+    emit_entries();
     frame.emit_prologue();
     a_.jmp(start);
-    if (!streams) result_.spilled_values += spills.values;
+    if (streaming == Streaming::off) result_.spilled_values += spills.values;
     result_.stack_bytes = std::max(result_.stack_bytes, frame.stack_bytes() + stack_overhead);
   }
 
+  // A pass that streams is emitted once for each kind of store, and each call's pointers pick one.
   void emit_pass(const Pass& pass) {
-    if (pass.streamed == 0) return emit_routine(pass, false, [&](const Routine&) { emit_entries(pass); });
+    const Routine routine = lower(pass, problem_, isa_, {plan_.threaded, hoists_});
+    const std::vector<std::int32_t> order = schedule(routine);
+    if (pass.streamed == 0)
+      return emit_routine(pass, routine, order, Streaming::off, [&] { emit_entries(pass); });
     Xbyak::Label cached;
-    emit_routine(pass, false, [&](const Routine&) { a_.L(cached); });
-    emit_routine(pass, true, [&](const Routine& routine) {
+    Xbyak::Label by_quads;
+    emit_routine(pass, routine, order, Streaming::off, [&] { a_.L(cached); });
+    emit_routine(pass, routine, order, Streaming::quads, [&] {
+      a_.L(by_quads);
+      jump_if_misaligned(a_, pass.streamed, quad_bytes, cached);
+    });
+    emit_routine(pass, routine, order, Streaming::whole, [&] {
       emit_entries(pass);
-      TensorSet read = 0;
-      for (int tensor = 0; tensor < tensors_; ++tensor)
-        read |= problem_.tensors[tensor].is_written() ? 0 : only(tensor);
-      emit_streaming_test(a_, pass.streamed, read & routine.tensors, cached);
+      TensorSet inputs = 0;
+      for (int tensor = 0; tensor < tensors_; ++tensor) {
+        if (problem_.tensors[tensor].role == core::Role::input) inputs |= only(tensor);
+      }
+      // The caches hold the lines of an input anyway.
+      jump_if_in_place(a_, pass.streamed, inputs, cached);
+      jump_if_misaligned(a_, pass.streamed, vector_bytes(isa_), by_quads);
     });
   }
 

@@ -26,7 +26,8 @@ enum class Primitive : std::uint8_t {
   interleave_low, interleave_high, shuffle,                    // within each quad
   permute,                                                     // indices, values
   insert_quad, extract_quad, insert_half,                      // immediate: which
-  load, broadcast, load_into, store, stream, prefetch,         // immediate: the byte of the register
+  load, broadcast, load_into, store, stream,                   // immediate: the byte of the register
+  prefetch, prefetch_page,                                     // that line; the next page's first
   enter, leave, moment,                                        // see jit/lower/routine.hpp
   // clang-format on
 };

@@ -11,6 +11,8 @@
 
 namespace eltjit::jit {
 
+inline constexpr int page_bytes = 4096;
+
 // Xbyak's own allocator would make the buffer executable.
 class PlainMemory : public Xbyak::Allocator {
  public:
@@ -37,9 +39,8 @@ class Assembler : private PlainMemory, public Xbyak::CodeGenerator {
 
   // Each page is touched in turn, so that a short stack faults at its guard page and not beyond.
   void grow_stack(std::int64_t bytes) {
-    constexpr std::int64_t page_bytes = 4096;
     for (std::int64_t left = bytes; left > 0; left -= page_bytes) {
-      sub(rsp, static_cast<std::uint32_t>(std::min(left, page_bytes)));
+      sub(rsp, static_cast<std::uint32_t>(std::min<std::int64_t>(left, page_bytes)));
       if (bytes > page_bytes / 2) mov(qword[rsp], rax);
     }
   }

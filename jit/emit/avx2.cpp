@@ -11,6 +11,8 @@ class Avx2Encoder final : public Encoder {
   using Encoder::Encoder;
 
  private:
+  int registers() const override { return vector_registers(Isa::avx2); }
+
   bool encode_own(const Instruction& instruction, const Arguments& arguments) override {
     const auto& [result, first, second, third, flexible, immediate] = arguments;
     switch (instruction.primitive) {
@@ -51,8 +53,8 @@ class Avx2Encoder final : public Encoder {
 
 }  // namespace
 
-std::unique_ptr<Encoder> make_avx2_encoder(Assembler& assembler, Frame& frame) {
-  return std::make_unique<Avx2Encoder>(assembler, frame);
+std::unique_ptr<Encoder> make_avx2_encoder(Assembler& assembler, Frame& frame, Streaming streaming) {
+  return std::make_unique<Avx2Encoder>(assembler, frame, streaming);
 }
 
 }  // namespace eltjit::jit

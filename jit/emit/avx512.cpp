@@ -12,6 +12,8 @@ class Avx512Encoder final : public Encoder {
   using Encoder::Encoder;
 
  private:
+  int registers() const override { return vector_registers(Isa::avx512); }
+
   bool encode_own(const Instruction& instruction, const Arguments& arguments) override {
     const auto& [result, first, second, third, flexible, immediate] = arguments;
     switch (instruction.primitive) {
@@ -24,16 +26,12 @@ class Avx512Encoder final : public Encoder {
         a_.vpmovd2m(a_.k1, first);
         a_.vblendmps(result | a_.k1, third, flexible);
         break;
-      case Primitive::insert_quad:
-        a_.vinsertf32x4(ymm(result), ymm(first), flexible, immediate);
-        break;
+      case Primitive::insert_quad: a_.vinsertf32x4(ymm(result), ymm(first), flexible, immediate); break;
       case Primitive::insert_half:
-        a_.vinsertf32x8(Xbyak::Zmm(result.getIdx()), Xbyak::Zmm(first.getIdx()),
-                        view(second.getIdx(), 32), 1);
+        a_.vinsertf32x8(Xbyak::Zmm(result.getIdx()), Xbyak::Zmm(first.getIdx()), view(second.getIdx(), 32),
+                        1);
         break;
-      case Primitive::extract_quad:
-        a_.vextractf32x4(view(result.getIdx(), 16), ymm(first), immediate);
-        break;
+      case Primitive::extract_quad: a_.vextractf32x4(view(result.getIdx(), 16), ymm(first), immediate); break;
       case Primitive::load:
         if (!is_partial(instruction)) return false;
         a_.vmovdqu8(view(result.getIdx(), instruction.bytes) | leading_bytes(instruction.bytes) | a_.T_z,
@@ -41,8 +39,7 @@ class Avx512Encoder final : public Encoder {
         break;
       case Primitive::load_into:
         if (instruction.bytes > 1 || std::max(result.getIdx(), first.getIdx()) < 16) return false;
-        a_.vpinsrb(view(result.getIdx(), 16), view(first.getIdx(), 16), undisplaced(flexible),
-                   immediate);
+        a_.vpinsrb(view(result.getIdx(), 16), view(first.getIdx(), 16), undisplaced(flexible), immediate);
         break;
       case Primitive::store: return encode_store(instruction, arguments);
       default: return false;
@@ -89,8 +86,8 @@ class Avx512Encoder final : public Encoder {
 
 }  // namespace
 
-std::unique_ptr<Encoder> make_avx512_encoder(Assembler& assembler, Frame& frame) {
-  return std::make_unique<Avx512Encoder>(assembler, frame);
+std::unique_ptr<Encoder> make_avx512_encoder(Assembler& assembler, Frame& frame, Streaming streaming) {
+  return std::make_unique<Avx512Encoder>(assembler, frame, streaming);
 }
 
 }  // namespace eltjit::jit

@@ -12,7 +12,8 @@ bool is_in_memory(const Operand& operand) { return operand.kind > Operand::Kind:
 
 // Looking a register up is several times quicker than setting its bit fields.
 template <std::size_t... Index>
-constexpr std::array<Xmm, sizeof...(Index)> registers_of(Xbyak::Operand::Kind kind, int bits, std::index_sequence<Index...> /*all*/) {
+constexpr std::array<Xmm, sizeof...(Index)> registers_of(Xbyak::Operand::Kind kind, int bits,
+                                                         std::index_sequence<Index...> /*all*/) {
   return {Xmm(Index, kind, bits)...};
 }
 
@@ -37,10 +38,15 @@ void Encoder::spill(const Operand& slot, int source) { a_.vmovups(frame_.address
 void Encoder::encode(const Instruction& instruction, int result, const Operands& operands) {
   const Form form = form_of(instruction.primitive);
   if (form.is_fused) return encode_fused(instruction.primitive, result, operands);
-  const auto reg = [&](const Operand& operand) -> const Xmm& { return vector(is_in_memory(operand) ? 0 : operand.index); };
+  if (instruction.primitive == Primitive::stream) return encode_stream(instruction, operands);
+  const auto reg = [&](const Operand& operand) -> const Xmm& {
+    return vector(is_in_memory(operand) ? 0 : operand.index);
+  };
   const auto encode_with = [&](const Xbyak::Operand& flexible) {
     const Arguments arguments{vector(std::max(result, 0)),
-                              reg(operands[0]), reg(operands[1]), reg(operands[2]),
+                              reg(operands[0]),
+                              reg(operands[1]),
+                              reg(operands[2]),
                               flexible,
                               static_cast<std::uint8_t>(instruction.immediate)};
     if (encode_own(instruction, arguments)) return;
@@ -51,6 +57,19 @@ void Encoder::encode(const Instruction& instruction, int result, const Operands&
     encode_with(frame_.address(flexible));
   } else {
     encode_with(view(flexible.index, form.reads_quad ? 16 : a_.vector_bytes() / form.memory_divisor));
+  }
+}
+
+void Encoder::encode_stream(const Instruction& instruction, const Operands& operands) {
+  const int value = operands[0].index;
+  Operand place = operands[2];
+  if (streaming_ == Streaming::off) return a_.vmovups(frame_.address(place), view(value, instruction.bytes));
+  const int piece = streaming_ == Streaming::whole ? instruction.bytes : quad_bytes;
+  a_.vmovntps(frame_.address(place), view(value, piece));
+  for (int quad = 1; quad * piece < instruction.bytes; ++quad) {
+    encode({Primitive::extract_quad, {}, static_cast<std::uint32_t>(quad)}, free_registers(), {operands[0]});
+    place.offset += quad_bytes;
+    a_.vmovntps(frame_.address(place), view(free_registers(), quad_bytes));
   }
 }
 
@@ -118,9 +137,7 @@ void Encoder::encode_shared(const Instruction& instruction, const Arguments& arg
       return is_signed ? a_.vpmaxsb(result, first, last) : a_.vpmaxub(result, first, last);
     case Primitive::widen_s8: return a_.vpmovsxbd(result, last);
     case Primitive::widen_u8: return a_.vpmovzxbd(result, last);
-    case Primitive::widen_bf16:
-      a_.vpmovzxwd(result, last);
-      return a_.vpslld(result, result, 16);
+    case Primitive::widen_bf16: a_.vpmovzxwd(result, last); return a_.vpslld(result, result, 16);
     case Primitive::widen_f16: return a_.vcvtph2ps(result, last);
     case Primitive::narrow_f16: return a_.vcvtps2ph(view(result.getIdx(), a_.vector_bytes() / 2), first, 0);
     case Primitive::pack_s16: return a_.vpackssdw(result, first, last);
@@ -159,8 +176,11 @@ void Encoder::encode_memory(const Instruction& instruction, const Arguments& arg
       if (bytes == 8) return lane == 0 ? a_.vmovlps(place, value) : a_.vmovhps(place, value);
       if (bytes == 4) return lane == 0 ? a_.vmovss(place, value) : a_.vextractps(place, value, lane);
       return bytes == 2 ? a_.vpextrw(place, value, lane) : a_.vpextrb(place, value, lane);
-    case Primitive::stream: return a_.vmovntps(place, value);
-    default: return a_.prefetcht0(place);
+    case Primitive::prefetch_page:
+      a_.lea(a_.r11, place);
+      a_.or_(a_.r11, page_bytes - 1);
+      return a_.prefetcht1(a_.ptr[a_.r11 + 1]);
+    default: return a_.prefetcht1(place);
   }
 }
 

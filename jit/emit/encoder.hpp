@@ -10,9 +10,20 @@
 
 namespace eltjit::jit {
 
+// What becomes of `stream`, whose place must be aligned to its size.
+enum class Streaming : std::uint8_t {
+  off,    // An ordinary store.
+  quads,  // For the alignment that malloc gives. Takes the last register as scratch.
+  whole,
+};
+
 class Encoder : public Machine {
  public:
-  Encoder(Assembler& assembler, Frame& frame) : a_(assembler), frame_(frame) {}
+  Encoder(Assembler& assembler, Frame& frame, Streaming streaming)
+      : a_(assembler), frame_(frame), streaming_(streaming) {}
+
+  // How many registers, from the first, the allocator may use.
+  int free_registers() const { return registers() - (streaming_ == Streaming::quads ? 1 : 0); }
 
   void enter(const Scope& scope) final { frame_.enter(scope); }
   void leave(const Scope& scope) final { frame_.leave(scope); }
@@ -31,6 +42,7 @@ class Encoder : public Machine {
     std::uint8_t immediate;
   };
 
+  virtual int registers() const = 0;
   // Returns false for a primitive that is not its own.
   virtual bool encode_own(const Instruction& instruction, const Arguments& arguments) = 0;
 
@@ -45,13 +57,15 @@ class Encoder : public Machine {
  private:
   void encode_shared(const Instruction& instruction, const Arguments& arguments);
   void encode_fused(Primitive primitive, int result, const Operands& operands);
+  void encode_stream(const Instruction& instruction, const Operands& operands);
   void encode_memory(const Instruction& instruction, const Arguments& arguments);
   const Xbyak::Xmm& vector(int reg) const { return view(reg, a_.vector_bytes()); }
 
   Frame& frame_;
+  Streaming streaming_;
 };
 
-std::unique_ptr<Encoder> make_avx2_encoder(Assembler& assembler, Frame& frame);
-std::unique_ptr<Encoder> make_avx512_encoder(Assembler& assembler, Frame& frame);
+std::unique_ptr<Encoder> make_avx2_encoder(Assembler& assembler, Frame& frame, Streaming streaming);
+std::unique_ptr<Encoder> make_avx512_encoder(Assembler& assembler, Frame& frame, Streaming streaming);
 
 }  // namespace eltjit::jit

@@ -17,6 +17,11 @@ void call_at(Assembler& a, std::size_t offset) {
   a.dd(static_cast<std::uint32_t>(offset - (a.getSize() + 4)));
 }
 
+template <class Emit>
+void with_argument(Assembler& a, int tensor, Emit emit) {
+  tensor < register_arguments ? emit(Reg64(argument_registers[tensor])) : emit(a.qword[a.rax + 8 * tensor]);
+}
+
 }  // namespace
 
 void emit_pass_entry(Assembler& a, int tensors) {
@@ -41,23 +46,22 @@ void emit_all_steps(Assembler& a) {
   a.mov(a.edx, pass_steps);
 }
 
-void emit_streaming_test(Assembler& a, TensorSet streamed, TensorSet read, const Xbyak::Label& otherwise) {
-  const auto with = [&](int tensor, auto emit) {
-    tensor < register_arguments ? emit(Reg64(argument_registers[tensor])) : emit(a.qword[a.rax + 8 * tensor]);
-  };
-  // No general register is free here, and a pop leaves the flags alone.
-  const auto test = [&](int output, auto emit) {
-    a.push(a.r11);
-    with(output, [&](const Xbyak::Operand& pointer) { a.mov(a.r11, pointer); });
-    emit();
-    a.pop(a.r11);
-  };
-  for_each_member(streamed, [&](int output) {
-    test(output, [&] { a.test(a.r11b, 15); });
-    a.jnz(otherwise, Assembler::T_NEAR);
-    for_each_member(read, [&](int input) {
-      test(output, [&] { with(input, [&](const Xbyak::Operand& pointer) { a.cmp(a.r11, pointer); }); });
-      a.jz(otherwise, Assembler::T_NEAR);
+void jump_if_misaligned(Assembler& a, TensorSet tensors, int alignment, const Xbyak::Label& target) {
+  for_each_member(tensors, [&](int tensor) {
+    with_argument(a, tensor, [&](const Xbyak::Operand& pointer) { a.test(pointer, alignment - 1); });
+    a.jnz(target, Assembler::T_NEAR);
+  });
+}
+
+void jump_if_in_place(Assembler& a, TensorSet outputs, TensorSet inputs, const Xbyak::Label& target) {
+  for_each_member(outputs, [&](int output) {
+    for_each_member(inputs, [&](int input) {
+      // No general register is free here, and a pop leaves the flags alone.
+      a.push(a.r11);
+      with_argument(a, output, [&](const Xbyak::Operand& pointer) { a.mov(a.r11, pointer); });
+      with_argument(a, input, [&](const Xbyak::Operand& pointer) { a.cmp(a.r11, pointer); });
+      a.pop(a.r11);
+      a.jz(target, Assembler::T_NEAR);
     });
   });
 }

@@ -16,9 +16,9 @@ void emit_direct_entry(Assembler& a, int tensors, bool threaded);
 // Sets the range of a pass entry to all steps.
 void emit_all_steps(Assembler& a);
 
-// Jumps unless every streamed output is aligned for it, and is not also an input, whose lines the caches
-// would hold anyway.
-void emit_streaming_test(Assembler& a, TensorSet streamed, TensorSet read, const Xbyak::Label& otherwise);
+// These two come between an entry and its routine.
+void jump_if_misaligned(Assembler& a, TensorSet tensors, int alignment, const Xbyak::Label& target);
+void jump_if_in_place(Assembler& a, TensorSet outputs, TensorSet inputs, const Xbyak::Label& target);
 
 // Both whole-job entries of a kernel with several passes. A workspace, the last of `tensors`, is put on the
 // stack.

@@ -1,14 +1,13 @@
 #include "jit/lower/access.hpp"
 
 #include "jit/lower/conversions.hpp"
+#include "jit/plan/plan.hpp"
 
 #include <algorithm>
 #include <cstring>
 
 namespace eltjit::jit {
 namespace {
-
-constexpr int quad_bytes = 16;
 
 // The most that one move can take at this byte of a register: a power of two, aligned, and a quad at most.
 int piece_at(int position, int remaining) {
@@ -37,14 +36,14 @@ Vec keep_lanes(Vec value, int count, int lane_bytes) {
   return value & value.code->table(mask);
 }
 
-Access::Access(RoutineBuilder& builder, const Port& port, int lane_bytes, bool has_masks, bool streams)
+Access::Access(RoutineBuilder& builder, const Port& port, int lane_bytes, bool has_masks, int stream_bytes)
     : builder_(builder),
       port_(port),
       size_(core::size_of(port.type)),
       lane_bytes_(lane_bytes),
       lanes_(builder.vector_bytes() / lane_bytes),
       has_masks_(has_masks),
-      streams_(streams) {}
+      stream_bytes_(stream_bytes) {}
 
 Vec Access::convert(Vec stored) const { return size_ == lane_bytes_ ? stored : widen(port_.type, stored); }
 
@@ -128,16 +127,18 @@ void Access::scatter(const Places& places, Vec stored) {
 }
 
 void Access::store_bytes(Vec stored, int position, std::int64_t offset, int bytes) {
-  const bool streams = streams_ && (position | offset | bytes) % quad_bytes == 0;
-  if (position == 0 && !streams && (has_masks_ || std::has_single_bit(static_cast<unsigned>(bytes)))) {
-    return builder_.write(Primitive::store, port_.tensor, offset, bytes, stored);
+  const bool streams = stream_bytes_ != 0 && (position | offset | bytes) % quad_bytes == 0;
+  const bool is_whole = std::has_single_bit(static_cast<unsigned>(bytes));
+  if (position == 0 &&
+      (streams ? is_whole && bytes <= stream_bytes_ && offset % bytes == 0 : is_whole || has_masks_)) {
+    return builder_.write(streams ? Primitive::stream : Primitive::store, port_.tensor, offset, bytes,
+                          stored);
   }
   for (const int end = position + bytes; position < end;) {
     const int piece = piece_at(position, end - position);
     if (piece == quad_bytes && !streams) {
       builder_.write(Primitive::store, port_.tensor, offset, piece, stored, position);
     } else {
-      // Streams go by quads, which need only the alignment that malloc gives.
       const Vec quad = position < quad_bytes
                            ? stored
                            : emit(Primitive::extract_quad, stored, {}, {}, position / quad_bytes);

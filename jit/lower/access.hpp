@@ -28,7 +28,7 @@ class Places {
 class Access {
  public:
   // `lane_bytes` is the body's. With `has_masks`, one instruction moves any number of leading bytes.
-  Access(RoutineBuilder& builder, const Port& port, int lane_bytes, bool has_masks, bool streams);
+  Access(RoutineBuilder& builder, const Port& port, int lane_bytes, bool has_masks, int stream_bytes);
 
   Vec load(const Places& places);
   // `places` has the lanes of all `values` in turn; all but the last value are full.
@@ -56,7 +56,7 @@ class Access {
   int lane_bytes_;
   int lanes_;
   bool has_masks_;
-  bool streams_;
+  int stream_bytes_;  // 0 if stores do not stream.
 };
 
 // Keeps the first `count` lanes of `lane_bytes` each, and zeroes the rest.

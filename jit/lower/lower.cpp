@@ -14,9 +14,7 @@ bool has_shared_loop(const std::vector<Loop>& loops) {
 class Lowering {
  public:
   Lowering(const core::Problem& problem, Isa isa, const Variant& variant)
-      : context_{problem, isa, variant.streams},
-        builder_(vector_bytes(isa), variant.hoists),
-        threaded_(variant.threaded) {}
+      : context_{problem, isa}, builder_(vector_bytes(isa), variant.hoists), threaded_(variant.threaded) {}
 
   void lower(const Region& region) {
     region_ = &region;

@@ -8,7 +8,6 @@ namespace eltjit::jit {
 
 struct Variant {
   bool threaded = false;  // The routine does only the steps that it is given.
-  bool streams = false;
   bool hoists = true;
 };
 

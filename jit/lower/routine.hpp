@@ -73,7 +73,7 @@ class RoutineBuilder {
 
 constexpr bool is_marker(Primitive primitive) { return primitive >= Primitive::enter; }
 constexpr bool is_write(Primitive primitive) {
-  return primitive == Primitive::store || primitive == Primitive::stream || primitive == Primitive::prefetch;
+  return primitive >= Primitive::store && !is_marker(primitive);
 }
 
 // The instructions that matter, in the order in which they run: each in its own scope, before the loops

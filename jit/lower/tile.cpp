@@ -73,7 +73,7 @@ class Tile {
 
   Access access(const Port& port) const {
     return {builder_, port, body_.lane_bytes, context_.isa == Isa::avx512,
-            context_.streams && contains(nest_.streamed, port.tensor)};
+            contains(nest_.streamed, port.tensor) ? nest_.stream_bytes : 0};
   }
 
   std::int64_t offset_of(const Port& port, std::int64_t row, std::int64_t column) const {
@@ -133,7 +133,26 @@ class Tile {
     return builder_.code().append(instruction);
   }
 
+  // Equal prefetches merge, which leaves one a line.
+  void prefetch(const Prefetch& wanted, const Slot& slot) const {
+    const Port& port = wanted.port;
+    const int size = core::size_of(port.type);
+    const std::int64_t origin = start_[port.tensor] * size;
+    if (!wanted.bytes_ahead) return builder_.write(Primitive::prefetch_page, port.tensor, origin, 1, {});
+    Places places;
+    locate(places, port, slot);
+    std::int64_t last = -1;
+    for (const std::int64_t place : places.all()) {
+      const std::int64_t line = (place * size - origin) / cache_line_bytes * cache_line_bytes;
+      if (std::exchange(last, line) != line)
+        builder_.write(Primitive::prefetch, port.tensor, origin + line + *wanted.bytes_ahead, 1, {});
+    }
+  }
+
   void run_batch() {
+    for (const Prefetch& wanted : nest_.prefetches) {
+      for (int index = 0; index < count_; ++index) prefetch(wanted, slots_[index]);
+    }
     const std::vector<Instruction>& instructions = body_.code.instructions();
     for (int first = 0; first < count_; first += nest_.interleave) {
       for (std::int32_t id = 0; id < std::ssize(instructions); ++id) {
@@ -148,8 +167,23 @@ class Tile {
       if (count_ == 0) break;
       const std::span<Vec> values(&value(result.value, 0), count_);
       result.accumulates ? accumulate(result.port, values) : store(result.port, values);
+      if (contains(nest_.zeroed & ~nest_.padded(), result.port.tensor)) zero_padding(result.port);
     }
     count_ = 0;
+  }
+
+  // For an output whose padding no vector runs into.
+  void zero_padding(const Port& port) const {
+    const core::Tensor& tensor = context_.problem.tensors[port.tensor];
+    const std::int64_t padding = padding_after(tensor);
+    for (int index = 0; index < count_; ++index) {
+      Places places;
+      locate(places, port, slots_[index]);
+      for (const std::int64_t place : places.all()) {
+        if ((place - port.offset + 1 + padding) % tensor.blocks[0].size == 0)
+          access(port).store_zeros(place + 1, padding);
+      }
+    }
   }
 
   void store(const Port& port, std::span<const Vec> values) const {
@@ -239,7 +273,7 @@ class Tile {
   int count_ = 0;
   std::vector<Vec> values_;  // For each of the body's instructions, its value in each slot.
   std::vector<PartialSum> partial_sums_;
- std::vector<std::int64_t> started_;  // The offsets of the partial sums that this tile has begun.
+  std::vector<std::int64_t> started_;  // The offsets of the partial sums that this tile has begun.
 };
 
 }  // namespace

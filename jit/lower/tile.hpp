@@ -11,7 +11,6 @@ namespace eltjit::jit {
 struct TileContext {
   const core::Problem& problem;
   Isa isa;
-  bool streams;
 };
 
 // `extents` has the tile's size along each of the nest's loops. `start` is in elements.

@@ -35,10 +35,12 @@ void print(std::ostream& out, const Nest& nest, const Target& target, std::strin
       << vector_bytes(target.isa) / body.lane_bytes << " lanes, " << nest.interleave << " interleaved";
   if (nest.tiling == Tiling::folded) out << ", rows folded into vectors";
   if (nest.tiling == Tiling::transposed) out << ", transposed in registers";
-  if ((nest.padded() & body.written) != 0)
-    out << ", padding zeroed in" << names_of(nest.padded() & body.written);
+  if (nest.zeroed != 0) out << ", padding zeroed in" << names_of(nest.zeroed);
   if (nest.streamed != 0) out << ", streaming stores to" << names_of(nest.streamed);
-  if (nest.prefetched != 0) out << ", prefetching" << names_of(nest.prefetched);
+  for (const Prefetch& prefetch : nest.prefetches) {
+    out << ", " << name_of(prefetch.port.tensor) << " prefetched "
+        << (prefetch.bytes_ahead ? std::to_string(*prefetch.bytes_ahead) + " bytes ahead" : "once a page");
+  }
   out << '\n';
 }
 
@@ -55,7 +57,7 @@ std::string describe(const Plan& plan, const Target& target) {
       TensorSet tensors = 0;
       for (const Nest& nest : region.nests) tensors |= nest.body->read | nest.body->written;
       std::string indent = "  ";
-      for (const Loop& loop : region.loops) print(out, loop, tensors & (only(core::max_tensors) - 1), indent);
+      for (const Loop& loop : region.loops) print(out, loop, tensors & argument_tensors, indent);
       for (const Nest& nest : region.nests) print(out, nest, target, indent);
     }
   }

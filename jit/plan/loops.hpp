@@ -21,6 +21,7 @@ using TensorSet = std::uint64_t;
 using AxisSet = unsigned;
 
 constexpr TensorSet only(int tensor) { return TensorSet{1} << static_cast<unsigned>(tensor); }
+inline constexpr TensorSet argument_tensors = only(core::max_tensors) - 1;
 constexpr bool contains(std::uint64_t set, int member) { return (set & only(member)) != 0; }
 
 template <class Visit>

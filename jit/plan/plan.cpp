@@ -52,26 +52,43 @@ void add_plain_regions(Pass& pass, const core::Problem& problem, const Sweep& sw
     unconverted = std::make_shared<Body>(std::move(*made));
   const int lead = lead_tensor(*body, problem);
   for (Box& box : cover_space(problem, body->read | body->written, ~AxisSet{0})) {
-    Nest nest = make_nest(unconverted ? box : std::move(box), unconverted ? unconverted : body, lead, target);
+    Nest nest = make_nest(box, unconverted ? unconverted : body, lead, target);
     if (unconverted && !is_dense(nest)) nest = make_nest(std::move(box), body, lead, target);
     add_region_of(pass, std::move(nest));
   }
 }
 
-// Zeroes the padding of outputs where the nests that border on it do not.
-void add_padding_regions(Pass& pass, const core::Problem& problem, const Sweep& sweep, const Target& target) {
-  TensorSet covered = 0;
+// Whether every trip finds a tile at the same place in its block, so that it knows which points end a block.
+bool keeps_place_in_block(const Region& region, const Nest& nest, int tensor, std::int64_t block) {
+  const auto keeps = [&](const Loop& loop) {
+    return loop.trips() == 1 || loop.step * loop.strides[tensor] % block == 0;
+  };
+  return std::ranges::all_of(region.loops, keeps) && std::ranges::all_of(nest.loops, keeps);
+}
+
+// Tiles zero the padding that they border on, while its lines are at hand. Returns the outputs for which all
+// do.
+TensorSet zero_padding_in_tiles(Pass& pass, const core::Problem& problem) {
+  TensorSet zeroed = 0;
   TensorSet missed = 0;
-  for (const Region& region : pass.regions) {
-    for (const Nest& nest : region.nests) {
-      covered |= nest.body->written & nest.padded();
-      missed |= nest.body->written & nest.borders_padding & ~nest.padded();
+  for (Region& region : pass.regions) {
+    for (Nest& nest : region.nests) {
+      for_each_member(nest.body->written & nest.borders_padding, [&](int tensor) {
+        const bool can = keeps_place_in_block(region, nest, tensor, problem.tensors[tensor].blocks[0].size);
+        (can ? nest.zeroed : missed) |= only(tensor);
+      });
+      zeroed |= nest.zeroed;
     }
   }
+  return zeroed & ~missed;
+}
+
+void add_padding_regions(Pass& pass, const core::Problem& problem, const Sweep& sweep, const Target& target) {
+  const TensorSet zeroed = zero_padding_in_tiles(pass, problem);
   for (const std::vector<Binding>* bindings : {&sweep.sums, &sweep.outputs}) {
     for (const Binding& binding : *bindings) {
       const int tensor = binding.port.tensor;
-      if (contains(covered & ~missed, tensor)) continue;
+      if (contains(zeroed, tensor)) continue;
       for (Box& box : cover_padding(problem, tensor)) {
         for (Loop& loop : box.loops) loop.padded = 0;
         box.borders_padding = 0;

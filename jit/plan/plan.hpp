@@ -23,18 +23,30 @@ enum class Tiling : std::uint8_t {
   transposed,  // As `rows`; tensors that are dense across rows go through 4x4 transposes.
 };
 
+inline constexpr int quad_bytes = 16;
+inline constexpr int cache_line_bytes = 64;
+
+// Each tile asks for the lines that lie so far past its own, or else only for the first of the next page.
+struct Prefetch {
+  Port port;
+  std::optional<std::int64_t> bytes_ahead;
+};
+
 // Loops around a tile: the points of one step of every loop, unrolled.
 struct Nest : Box {
   std::shared_ptr<const Body> body;
   Tiling tiling = Tiling::rows;
   int interleave = 1;           // Vectors whose instructions alternate.
   std::int64_t sum_period = 1;  // Consecutive points add to so many partial sums in turn.
+  bool is_in_memory = false;    // Its tensors have outgrown the caches.
   bool starts_sums = false;     // Each partial sum is all in one tile, so none needs clearing.
-  TensorSet streamed = 0;       // Outputs that may bypass the caches.
-  TensorSet prefetched = 0;
+  TensorSet zeroed = 0;         // Outputs whose padding the tile writes, by its vectors or after them.
+  TensorSet streamed = 0;       // Outputs that may bypass the caches,
+  int stream_bytes = 0;         // in aligned pieces of up to this size.
+  std::vector<Prefetch> prefetches{};
 
-  // Tensors whose padding the tile may read, and writes as zeros.
-  TensorSet padded() const { return tiling == Tiling::rows ? loops.back().padded : 0; }
+  // Tensors whose padding the tile's vectors run into: they may read it, and write it as zeros.
+  TensorSet padded() const { return tiling != Tiling::folded ? loops.back().padded : 0; }
 };
 
 // Nests that run in turn inside common loops, and talk through the stack.

@@ -2,6 +2,7 @@
 
 #include "jit/plan/summation.hpp"
 #include "jit/plan/tiling.hpp"
+#include "jit/plan/traffic.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -58,7 +59,7 @@ class RegionPlanner {
     TensorSet tensors = main_->read | main_->written | (stage_ ? stage_->read : 0);
     for (const Binding& sum : sweep_.sums) tensors |= only(sum.port.tensor);
     if (sweep_.chunks.count > 1) tensors |= only(sweep_.chunks.workspace);
-    tensors &= only(core::max_tensors) - 1;
+    tensors &= argument_tensors;
     lead_ = lead_tensor(*main_, problem_);
     repeats_ = cover_space(problem_, tensors, ~sweep_.kept);
     for (Box& box : repeats_) {
@@ -235,6 +236,7 @@ class RegionPlanner {
       nest.sum_period = layout.spread * layout.spacing;
       nest.loops.back().strides[partial_sums_tensor] = 0;
     }
+    nest.is_in_memory = outgrows_caches(problem_, main_->read | main_->written, target_);
     unroll(nest, target_);
     return nest;
   }
@@ -271,8 +273,8 @@ class RegionPlanner {
           over_sums(layout.elements(), make_zero_body("clear the partial sums", {all_sums_tensor})));
     }
     for (Nest& nest : sweeps) {
+      if (region.flush && &nest != sweeps.data()) region.nests.push_back(*region.flush);
       region.nests.push_back(std::move(nest));
-      if (region.flush && &nest != &sweeps.back()) region.nests.push_back(*region.flush);
     }
     const auto finish = std::make_shared<Body>(make_finish_body(layout, results_));
     region.nests.push_back(make_nest(kept, finish, partial_sums_tensor, target_));

@@ -55,7 +55,8 @@ double cost_of_rows(const Nest& nest, const Loop& loop, int lanes) {
       vector * static_cast<double>(ceil_div(loop.extent, lanes)) + (loop.extent % lanes != 0 ? tail : 0);
   // A sum along the vectors ends by adding up their lanes.
   const bool adds_lanes = loop.repeats && contains(nest.body->written, partial_sums_tensor);
-  return row / static_cast<double>(loop.extent) + (strands_padding ? 4 : 0) + (adds_lanes ? lanes / repetitions(nest) : 0);
+  return row / static_cast<double>(loop.extent) + (strands_padding ? 4 : 0) +
+         (adds_lanes ? lanes / repetitions(nest) : 0);
 }
 
 // The same, if vectors run on from `inner` into `outer`.
@@ -118,7 +119,7 @@ std::int64_t near_divisor(std::int64_t count, std::int64_t wanted) {
 }
 
 // Vectors a tile: enough to hide the loop's own instructions, or a long body's latency.
-std::int64_t wanted_vectors(const Nest& nest) {
+std::int64_t wanted_vectors(const Nest& nest, const Target& target) {
   const Body& body = *nest.body;
   std::int64_t packed = 1;
   for (const Result& result : body.results) {
@@ -127,7 +128,9 @@ std::int64_t wanted_vectors(const Nest& nest) {
   if (body.cost > tile_budget / 2) return nest.interleave;
   if (body.cost > 12) return round_up(nest.interleave, packed);
   // Each tile goes through the partial sums in memory once, so it has more to hide.
-  return contains(body.written, partial_sums_tensor) ? 16 : 8;
+  if (contains(body.written, partial_sums_tensor)) return 16;
+  // Beyond L1 the loop's own instructions hide behind the memory, and less code is quicker to make.
+  return nest.points() > target.l1_bytes / body.lane_bytes ? 4 : 8;
 }
 
 void unroll_rows(Nest& nest, std::int64_t wanted, int lanes) {
@@ -136,8 +139,10 @@ void unroll_rows(Nest& nest, std::int64_t wanted, int lanes) {
   std::int64_t taken = wanted;
   if (vectors <= wanted + wanted / 2 || (row.padded != 0 && vectors * nest.body->cost <= tile_budget)) {
     taken = vectors;
-  } else if (row.strides[partial_sums_tensor] != 0 && contains(nest.body->written, partial_sums_tensor)) {
-    taken = std::min<std::int64_t>(wanted, 4);  // The rest goes to rows that add to the same sums.
+  } else if (row.strides[partial_sums_tensor] != 0 && contains(nest.body->written, partial_sums_tensor) &&
+             !nest.is_in_memory) {
+    // The rest goes to rows that add to the same sums. From memory, reading in order matters more.
+    taken = std::min<std::int64_t>(wanted, 4);
   }
   row.step = std::min(row.extent, taken * lanes);
   wanted /= taken;
@@ -147,12 +152,36 @@ void unroll_rows(Nest& nest, std::int64_t wanted, int lanes) {
   }
 }
 
+// Whether a loop's lines in some tensor fall into so few sets of L1 that they evict each other.
+bool crowds_sets(const Nest& nest, const Loop& loop) {
+  const auto crowds = [&](const Port& port) {
+    const std::int64_t stride = loop.strides[port.tensor] * core::size_of(port.type);
+    return stride != 0 && stride % 2048 == 0;
+  };
+  return std::ranges::any_of(nest.body->inputs, crowds) ||
+         std::ranges::any_of(nest.body->results, crowds, &Result::port);
+}
+
+// Whole cache lines each way where the body is short enough, but fewer of those that crowd each other.
+void unroll_transposed(Nest& nest, int lanes) {
+  Loop& row = nest.loops.back();
+  Loop& across = nest.loops.end()[-2];
+  const auto take = [&](std::int64_t columns, std::int64_t rows) {
+    row.step = std::min(row.extent, columns);
+    across.step = std::min(across.extent, rows);
+  };
+  if (nest.body->cost * 32 > tile_budget) return take(lanes, 4);
+  if (row.padded != 0) return take(row.extent, row.extent <= 16 ? 16 : 4);
+  if (crowds_sets(nest, row)) return take(lanes, 32);
+  crowds_sets(nest, across) ? take(32, 8) : take(16, 16);
+}
+
 }  // namespace
 
 int lead_tensor(const Body& body, const core::Problem& problem) {
   int lead = staged_tensor;
   std::int64_t most = -1;
-  for_each_member((body.read | body.written) & (only(core::max_tensors) - 1), [&](int index) {
+  for_each_member((body.read | body.written) & argument_tensors, [&](int index) {
     const core::Extents& dims = problem.tensors[index].dims;
     const double points =
         std::accumulate(dims.begin(), dims.begin() + problem.rank, 1.0, std::multiplies<>());
@@ -173,7 +202,8 @@ void choose_vector_loop(Nest& nest, int lead, const Target& target) {
   double least = cost_of_rows(nest, loops[best], lanes);
   // An outer loop is a candidate only while those inside it are too short to matter to the caches.
   std::int64_t inside = loops[best].extent;
-  for (std::size_t index = best; index-- > 0 && (inside < 16 || loops[index + 1].strides[lead] == 0);) {
+  for (std::size_t index = best; index-- > 0;) {
+    if (inside >= 16 && loops[index + 1].strides[lead] != 0) break;
     const double cost = cost_of_rows(nest, loops[index], lanes);
     if (cost < least) {
       least = cost;
@@ -192,7 +222,7 @@ void unroll(Nest& nest, const Target& target) {
   // Waiting on one chain costs more than a few spills, so the registers are counted twice.
   const int fitting = 2 * vector_registers(target.isa) / std::max(body.pressure, 1);
   nest.interleave = std::clamp(std::min(fitting, tile_budget / body.cost), 1, 4);
-  const std::int64_t wanted = wanted_vectors(nest);
+  const std::int64_t wanted = wanted_vectors(nest, target);
   if (nest.tiling == Tiling::rows && arrange_transpose(nest)) nest.tiling = Tiling::transposed;
   Loop& row = nest.loops.back();
   switch (nest.tiling) {
@@ -204,14 +234,7 @@ void unroll(Nest& nest, const Target& target) {
       outer.step = std::min(outer.extent, lanes / common * ceil_div(wanted, row.extent / common));
       break;
     }
-    case Tiling::transposed: {
-      // Whole cache lines each way, where the body is short enough.
-      const bool is_short = body.cost * 32 <= tile_budget;
-      Loop& across = nest.loops.end()[-2];
-      row.step = std::min<std::int64_t>(row.extent, is_short ? 16 : lanes);
-      across.step = std::min<std::int64_t>(across.extent, is_short ? 16 : 4);
-      break;
-    }
+    case Tiling::transposed: unroll_transposed(nest, lanes); break;
   }
   if (row.step < row.extent) row.padded = 0;
 }

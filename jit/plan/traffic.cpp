@@ -11,9 +11,10 @@ constexpr double bytes_per_cycle = 32;
 constexpr double task_cycles_per_l1_byte = 0.4;
 // A loop of this many trips divides evenly enough among threads.
 constexpr std::int64_t many_trips = 32;
-// A streaming store needs this alignment, and pays only in runs of whole cache lines.
-constexpr std::int64_t stream_alignment = 16;
-constexpr std::int64_t min_streamed_run = 1024;
+// From this length on, the hardware's prefetchers follow a run, and streaming stores pay.
+constexpr std::int64_t long_run_bytes = 1024;
+// A body is long with more instructions than this for each vector's worth of bytes that it moves.
+constexpr int long_body_instructions = 5;
 
 double cycles_of(const Region& region, const Target& target) {
   double cycles = 0;
@@ -53,9 +54,10 @@ std::vector<Loop*> loops_to_share(Pass& pass) {
   return loops;
 }
 
-bool can_stream(const Region& region, const Nest& nest, const Port& port, std::int64_t padding) {
+bool can_stream(const Region& region, const Nest& nest, const Port& port, std::int64_t padding,
+                int alignment) {
   const std::int64_t size = core::size_of(port.type);
-  const auto is_aligned = [&](std::int64_t elements) { return elements * size % stream_alignment == 0; };
+  const auto is_aligned = [&](std::int64_t elements) { return elements * size % alignment == 0; };
   const auto keeps_alignment = [&](const Loop& loop) {
     return loop.trips() == 1 || is_aligned(loop.step * loop.strides[port.tensor]);
   };
@@ -78,47 +80,107 @@ bool can_stream(const Region& region, const Nest& nest, const Port& port, std::i
     run *= loop->extent + (is_row && contains(nest.padded(), port.tensor) ? padding : 0);
     in_tile = in_tile && loop->step == loop->extent;
   }
-  return run * size >= min_streamed_run;
+  return run * size >= long_run_bytes;
+}
+
+void plan_streams(const Region& region, Nest& nest, const core::Problem& problem, const Target& target) {
+  nest.stream_bytes = vector_bytes(target.isa);
+  for (const Result& result : nest.body->results) {
+    const int tensor = result.port.tensor;
+    if (!contains(argument_tensors, tensor) || problem.tensors[tensor].role == core::Role::sum) continue;
+    const std::int64_t padding = padding_after(problem.tensors[tensor]);
+    if (!can_stream(region, nest, result.port, padding, quad_bytes)) continue;
+    nest.streamed |= only(tensor);
+    if (!can_stream(region, nest, result.port, padding, nest.stream_bytes)) nest.stream_bytes = quad_bytes;
+  }
+}
+
+double bytes_of(const core::Tensor& tensor) {
+  double dense = core::size_of(tensor.type);
+  for (int axis = 0; axis < max_rank; ++axis)
+    dense *= static_cast<double>(round_up(tensor.dims[axis], tensor.block_on(axis)));
+  return std::min(dense, static_cast<double>(tensor.bytes));
+}
+
+double bytes_of(const core::Problem& problem, TensorSet tensors) {
+  double bytes = 0;
+  for_each_member(tensors & argument_tensors,
+                  [&](int tensor) { bytes += bytes_of(problem.tensors[tensor]); });
+  return bytes;
+}
+
+// Bytes of a tensor that a nest visits without a jump, with any gaps shorter than a line.
+std::int64_t run_bytes(const Nest& nest, const Port& port) {
+  const std::int64_t size = core::size_of(port.type);
+  std::int64_t run = size;
+  bool has_jumped = false;
+  for (auto loop = nest.loops.rbegin(); loop != nest.loops.rend(); ++loop) {
+    const std::int64_t stride = loop->strides[port.tensor] * size;
+    if (stride <= round_up(run, cache_line_bytes)) {
+      run += stride * ((has_jumped ? loop->step : loop->extent) - 1);
+    } else {
+      has_jumped = has_jumped || loop->trips() > 1;
+    }
+  }
+  return run;
+}
+
+// The hardware follows long runs by itself, and prefetches only slow it down. But a long body looks so few
+// lines ahead that it stalls at each new page, and after a short run only the plan knows what comes next.
+void plan_prefetches(Nest& nest, const core::Problem& problem, const Target& target) {
+  const Body& body = *nest.body;
+  std::vector<Port> ports = body.inputs;
+  for (const Result& result : body.results) ports.push_back(result.port);
+  std::erase_if(ports, [&](const Port& port) {
+    return !contains(argument_tensors, port.tensor) ||
+           bytes_of(problem.tensors[port.tensor]) <= static_cast<double>(target.l2_bytes);
+  });
+  int point_bytes = 0;
+  for (const Port& port : ports) point_bytes += core::size_of(port.type);
+  const bool is_long_body = body.cost * body.lane_bytes > long_body_instructions * point_bytes;
+  for (const Port& port : ports) {
+    const std::int64_t run = round_up(run_bytes(nest, port), cache_line_bytes);
+    if (contains(nest.streamed, port.tensor)) {
+      if (is_long_body) nest.prefetches.push_back({port, std::nullopt});
+    } else if (run < long_run_bytes || is_long_body) {
+      nest.prefetches.push_back({port, std::min(run, 2 * long_run_bytes)});
+    }
+  }
+}
+
+void plan_threads(Pass& pass, double bytes, const Target& target) {
+  double cycles = 0;
+  for (const Region& region : pass.regions) cycles += cycles_of(region, target);
+  const double tasks = std::max(cycles, bytes / bytes_per_cycle) /
+                       (task_cycles_per_l1_byte * static_cast<double>(target.l1_bytes));
+  if (tasks < 2) return;
+  const std::vector<Loop*> loops = loops_to_share(pass);
+  std::int64_t trips = 1;
+  for (const Loop* loop : loops) trips = std::max(trips, loop->trips());
+  for (Loop* loop : loops) loop->shared = trips > 1;
+  pass.worthwhile_tasks = static_cast<int>(std::min(tasks, double{pass_steps}));
+  pass.max_tasks = static_cast<int>(std::min<std::int64_t>(pass.worthwhile_tasks, trips));
 }
 
 }  // namespace
 
+// Other cores and the kernel's neighbours use the last cache too, so half of it is what can be counted on.
+bool outgrows_caches(const core::Problem& problem, TensorSet tensors, const Target& target) {
+  return 2 * bytes_of(problem, tensors) > static_cast<double>(target.last_cache_bytes);
+}
+
 void plan_traffic(Pass& pass, const core::Problem& problem, const Target& target) {
   TensorSet touched = 0;
-  double cycles = 0;
   for (const Region& region : pass.regions) {
-    cycles += cycles_of(region, target);
     for (const Nest& nest : region.nests) touched |= nest.body->read | nest.body->written;
   }
-  double bytes = 0;
-  for_each_member(touched & (only(core::max_tensors) - 1), [&](int index) {
-    const core::Tensor& tensor = problem.tensors[index];
-    double dense = core::size_of(tensor.type);
-    for (int axis = 0; axis < problem.rank; ++axis) dense *= static_cast<double>(tensor.dims[axis]);
-    bytes += std::min(dense, static_cast<double>(tensor.bytes));
-  });
-
-  const double tasks = std::max(cycles, bytes / bytes_per_cycle) /
-                       (task_cycles_per_l1_byte * static_cast<double>(target.l1_bytes));
-  if (tasks >= 2) {
-    const std::vector<Loop*> loops = loops_to_share(pass);
-    std::int64_t trips = 1;
-    for (const Loop* loop : loops) trips = std::max(trips, loop->trips());
-    for (Loop* loop : loops) loop->shared = trips > 1;
-    pass.worthwhile_tasks = static_cast<int>(std::min(tasks, double{pass_steps}));
-    pass.max_tasks = static_cast<int>(std::min<std::int64_t>(pass.worthwhile_tasks, trips));
-  }
-
-  // Within the last cache, the next reader of an output finds it there.
-  if (bytes <= static_cast<double>(target.last_cache_bytes)) return;
+  plan_threads(pass, bytes_of(problem, touched), target);
+  // Within the caches, the next reader of an output finds it there.
+  if (!outgrows_caches(problem, touched, target)) return;
   for (Region& region : pass.regions) {
     for (Nest& nest : region.nests) {
-      for (const Result& result : nest.body->results) {
-        const int tensor = result.port.tensor;
-        if (tensor >= core::max_tensors || problem.tensors[tensor].role == core::Role::sum) continue;
-        if (can_stream(region, nest, result.port, padding_after(problem.tensors[tensor])))
-          nest.streamed |= only(tensor);
-      }
+      plan_streams(region, nest, problem, target);
+      plan_prefetches(nest, problem, target);
       pass.streamed |= nest.streamed;
     }
   }

@@ -5,6 +5,8 @@
 
 namespace eltjit::jit {
 
+bool outgrows_caches(const core::Problem& problem, TensorSet tensors, const Target& target);
+
 void plan_traffic(Pass& pass, const core::Problem& problem, const Target& target);
 
 }  // namespace eltjit::jit
