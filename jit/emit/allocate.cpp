@@ -160,6 +160,13 @@ class Allocator {
     return form.memory_operand >= 0 && is_in_memory(form.memory_operand) ? form.memory_operand : -1;
   }
 
+  // Interleaved vectors use a constant in turn. Where a register is to spare, one load serves them all.
+  bool is_worth_loading(std::int32_t id) const {
+    const std::array<std::int32_t, 3>& operands = code_[order_[at_]].operands;
+    const std::int32_t next_use = next_uses_[at_][std::ranges::find(operands, id) - operands.begin()];
+    return next_use <= at_ + 2 && (free_ & (free_ - 1)) != 0;
+  }
+
   // A fused multiply-add needs an operand's register for its result: a dead one's, one whose value is in
   // memory too, or a copy.
   int overwritten_register(Operands& operands, RegisterSet locked) {
@@ -183,7 +190,8 @@ class Allocator {
     const Instruction& instruction = code_[id];
     const Form form = form_of(instruction.primitive);
     std::array<std::int32_t, 3> ids = instruction.operands;
-    const int in_memory = choose_memory_operand(ids, form);
+    int in_memory = choose_memory_operand(ids, form);
+    if (in_memory >= 0 && is_worth_loading(ids[in_memory])) in_memory = -1;
     RegisterSet locked = 0;
     for_each_operand(at_, [&](std::int32_t operand) {
       locked |= values_[operand].reg >= 0 ? only(values_[operand].reg) : 0;

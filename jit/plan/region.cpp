@@ -12,8 +12,10 @@ namespace {
 
 // In elements: all that a region keeps on the stack, which should leave room in L1.
 constexpr std::int64_t stack_budget = 6 << 10;
-// A sweep of this many points hides the start and finish of a region.
+// A sweep of this many points hides the wait for staged values.
 constexpr std::int64_t long_sweep = 8 << 10;
+// Without those a short sweep is better: the memory then streams on while its sums are finished.
+constexpr std::int64_t short_sweep = 512;
 // Past this many, even a finish that fills no vector is hidden, and threads get more pieces.
 constexpr std::int64_t very_long_sweep = 128 << 10;
 
@@ -176,8 +178,8 @@ class RegionPlanner {
     const std::int64_t fitting = std::max<std::int64_t>(room_ / (held * layout.spread), 1);
     if (!is_repeated) return fitting;
     if (swept >= very_long_sweep) return 1;
-    const auto wanted =
-        static_cast<std::uint64_t>(std::max(ceil_div(long_sweep, swept), ceil_div(lanes_, held)));
+    const auto wanted = static_cast<std::uint64_t>(
+        std::max(ceil_div(stage_ ? long_sweep : short_sweep, swept), ceil_div(lanes_, held)));
     return static_cast<std::int64_t>(
         std::min(std::bit_ceil(wanted), std::bit_floor(static_cast<std::uint64_t>(fitting))));
   }

@@ -7,14 +7,16 @@ namespace {
 
 constexpr double instructions_per_cycle = 3;
 constexpr double bytes_per_cycle = 32;
-// A task is worth waking a thread for at about this many cycles for each byte of L1: some 5 microseconds.
-constexpr double task_cycles_per_l1_byte = 0.4;
+// A task is worth waking a thread for at about this many cycles for each byte of L1: some 2 microseconds.
+constexpr double task_cycles_per_l1_byte = 0.2;
 // A loop of this many trips divides evenly enough among threads.
 constexpr std::int64_t many_trips = 32;
 // From this length on, the hardware's prefetchers follow a run, and streaming stores pay.
 constexpr std::int64_t long_run_bytes = 1024;
-// A body is long with more instructions than this for each vector's worth of bytes that it moves.
-constexpr int long_body_instructions = 5;
+// In instructions for each vector's worth of bytes that a body moves. A long one needs prefetches, and a very
+// long one is so far from the memory's speed that streaming would only make more code.
+constexpr double long_body = 5;
+constexpr double very_long_body = 12;
 
 double cycles_of(const Region& region, const Target& target) {
   double cycles = 0;
@@ -125,9 +127,31 @@ std::int64_t run_bytes(const Nest& nest, const Port& port) {
   return run;
 }
 
-// The hardware follows long runs by itself, and prefetches only slow it down. But a long body looks so few
-// lines ahead that it stalls at each new page, and after a short run only the plan knows what comes next.
-void plan_prefetches(Nest& nest, const core::Problem& problem, const Target& target) {
+// A transposed tile walks several rows at once. If they are short and lie side by side, this is their size.
+std::int64_t band_bytes(const Nest& nest, const Port& port) {
+  if (nest.tiling != Tiling::transposed) return 0;
+  const Loop& row = nest.loops.back();
+  const Loop& across = nest.loops.end()[-2];
+  const std::int64_t row_bytes = across.strides[port.tensor] * core::size_of(port.type);
+  const bool is_band =
+      row.strides[port.tensor] == 1 && row.trips() > 1 && across.strides[port.tensor] == row.extent;
+  return is_band && row_bytes <= 4 * long_run_bytes ? row_bytes * across.step : 0;
+}
+
+// The hardware follows one long run by itself, and prefetches only slow it down. But a long body looks so few
+// lines ahead that it stalls at each new page, and only the plan knows what follows a short run or a band.
+void plan_prefetches(Nest& nest, const Port& port, bool is_long_body) {
+  const std::int64_t run = round_up(run_bytes(nest, port), cache_line_bytes);
+  if (contains(nest.streamed, port.tensor)) {
+    if (is_long_body) nest.prefetches.push_back({port, std::nullopt});
+  } else if (const std::int64_t band = band_bytes(nest, port); band > 0) {
+    nest.prefetches.push_back({port, band});
+  } else if (run < long_run_bytes || is_long_body) {
+    nest.prefetches.push_back({port, std::min(run, 2 * long_run_bytes)});
+  }
+}
+
+void plan_memory(const Region& region, Nest& nest, const core::Problem& problem, const Target& target) {
   const Body& body = *nest.body;
   std::vector<Port> ports = body.inputs;
   for (const Result& result : body.results) ports.push_back(result.port);
@@ -135,17 +159,10 @@ void plan_prefetches(Nest& nest, const core::Problem& problem, const Target& tar
     return !contains(argument_tensors, port.tensor) ||
            bytes_of(problem.tensors[port.tensor]) <= static_cast<double>(target.l2_bytes);
   });
-  int point_bytes = 0;
-  for (const Port& port : ports) point_bytes += core::size_of(port.type);
-  const bool is_long_body = body.cost * body.lane_bytes > long_body_instructions * point_bytes;
-  for (const Port& port : ports) {
-    const std::int64_t run = round_up(run_bytes(nest, port), cache_line_bytes);
-    if (contains(nest.streamed, port.tensor)) {
-      if (is_long_body) nest.prefetches.push_back({port, std::nullopt});
-    } else if (run < long_run_bytes || is_long_body) {
-      nest.prefetches.push_back({port, std::min(run, 2 * long_run_bytes)});
-    }
-  }
+  double vectors = 0;
+  for (const Port& port : ports) vectors += static_cast<double>(core::size_of(port.type)) / body.lane_bytes;
+  if (body.cost <= very_long_body * vectors) plan_streams(region, nest, problem, target);
+  for (const Port& port : ports) plan_prefetches(nest, port, body.cost > long_body * vectors);
 }
 
 void plan_threads(Pass& pass, double bytes, const Target& target) {
@@ -164,9 +181,10 @@ void plan_threads(Pass& pass, double bytes, const Target& target) {
 
 }  // namespace
 
-// Other cores and the kernel's neighbours use the last cache too, so half of it is what can be counted on.
+// Other cores and the kernel's neighbours use the last cache too, so two thirds of it are what can be counted
+// on.
 bool outgrows_caches(const core::Problem& problem, TensorSet tensors, const Target& target) {
-  return 2 * bytes_of(problem, tensors) > static_cast<double>(target.last_cache_bytes);
+  return 1.5 * bytes_of(problem, tensors) > static_cast<double>(target.last_cache_bytes);
 }
 
 void plan_traffic(Pass& pass, const core::Problem& problem, const Target& target) {
@@ -179,8 +197,7 @@ void plan_traffic(Pass& pass, const core::Problem& problem, const Target& target
   if (!outgrows_caches(problem, touched, target)) return;
   for (Region& region : pass.regions) {
     for (Nest& nest : region.nests) {
-      plan_streams(region, nest, problem, target);
-      plan_prefetches(nest, problem, target);
+      plan_memory(region, nest, problem, target);
       pass.streamed |= nest.streamed;
     }
   }

@@ -65,7 +65,7 @@ class Region {
     std::memset(start + bytes.size(), breakpoint, count * page_bytes - bytes.size());
     protect(run, PROT_READ | PROT_EXEC);
 
- window_ = window_.subspan(count);
+    window_ = window_.subspan(count);
 
     spare_ -= std::ranges::count(run, Page::spare);
     used_ += count;
@@ -92,7 +92,9 @@ class Region {
 
   std::size_t size() const { return pages_.size() * page_bytes; }
 
-  std::uint8_t* start_of(std::span<Page> run) const { return base_ + (run.data() - pages_.data()) * page_bytes; }
+  std::uint8_t* start_of(std::span<Page> run) const {
+    return base_ + (run.data() - pages_.data()) * page_bytes;
+  }
 
   void protect(std::span<Page> run, int access) const {
     if (mprotect(start_of(run), run.size() * page_bytes, access) != 0) fail_system_call("mprotect");
@@ -112,8 +114,11 @@ class Region {
     if (next.empty()) next = free_run(count);
     if (next.empty()) return false;
     // Fresh pages come last, so only those before them need a change.
-    const auto once_sealed = [](std::span<Page> run) { return std::span(run.begin(), std::ranges::find(run, Page::fresh)); };
-    if (const auto left = once_sealed(std::exchange(window_, {})); !left.empty()) protect(left, PROT_READ | PROT_EXEC);
+    const auto once_sealed = [](std::span<Page> run) {
+      return std::span(run.begin(), std::ranges::find(run, Page::fresh));
+    };
+    if (const auto left = once_sealed(std::exchange(window_, {})); !left.empty())
+      protect(left, PROT_READ | PROT_EXEC);
     if (const auto opened = once_sealed(next); !opened.empty()) protect(opened, PROT_READ | PROT_WRITE);
     window_ = next;
     return true;
@@ -121,7 +126,7 @@ class Region {
 
   std::vector<Page> pages_;
   std::span<Page> window_;  // Free and writable.
- std::uint8_t* base_ = nullptr;
+  std::uint8_t* base_ = nullptr;
   std::size_t first_free_ = 0;  // No page before it is free.
   std::size_t used_ = 0;
   std::size_t spare_ = 0;
