@@ -22,10 +22,33 @@ TensorSet accessed(const Body& body) { return body.read | (body.written & ~only(
 
 bool can_transpose(const Body& body) { return body.lane_bytes == 4 && body.cost <= max_transposed_cost; }
 
-// The loop along which a tensor is dense, if any.
-std::vector<Loop>::const_iterator dense_loop(const Nest& nest, int tensor) {
-  return std::find_if(nest.loops.begin(), nest.loops.end(),
-                      [&](const Loop& loop) { return loop.strides[tensor] == 1 && loop.extent > 1; });
+// Estimated instructions a vector of `row` for the tensors that are strided along it. Those that are dense
+// along `across`, if there is one, are transposed; the others are moved lane by lane.
+double cost_of_strides(const Nest& nest, const Loop& row, const Loop* across, int lanes) {
+  double cost = 0;
+  for_each_member(accessed(*nest.body), [&](int tensor) {
+    if (row.strides[tensor] <= 1) return;
+    const double moves = across != nullptr && across->strides[tensor] == 1
+                             ? 2.0 * lanes / static_cast<double>(std::min<std::int64_t>(across->extent, 4))
+                             : 2.0 * static_cast<double>(std::min<std::int64_t>(lanes, row.extent));
+    cost += contains(nest.body->written, tensor) ? 1.5 * moves : moves;
+  });
+  return cost;
+}
+
+// The loop to transpose `row` with; null if none pays.
+const Loop* best_across(const Nest& nest, const Loop& row, int lanes) {
+  const Loop* best = nullptr;
+  double least = cost_of_strides(nest, row, nullptr, lanes);
+  if (least == 0 || !can_transpose(*nest.body)) return nullptr;
+  for (const Loop& loop : nest.loops) {
+    const double cost = cost_of_strides(nest, row, &loop, lanes);
+    if (cost < least) {
+      least = cost;
+      best = &loop;
+    }
+  }
+  return best;
 }
 
 // How many points add to each sum.
@@ -37,19 +60,12 @@ double repetitions(const Nest& nest) {
 
 // Estimated instructions a point, if `loop` is cut into vectors.
 double cost_of_rows(const Nest& nest, const Loop& loop, int lanes) {
-  double vector = nest.body->cost;
+  const double vector = nest.body->cost + cost_of_strides(nest, loop, best_across(nest, loop, lanes), lanes);
   double tail = 0;
   for_each_member(accessed(*nest.body), [&](int tensor) {
     if (loop.strides[tensor] == 1 && !contains(loop.padded, tensor)) tail += 1;
-    if (loop.strides[tensor] <= 1) return;
-    const auto dense = dense_loop(nest, tensor);
-    const bool transposes = dense != nest.loops.end() && can_transpose(*nest.body);
-    const double moves = transposes
-                             ? 2.0 * lanes / static_cast<double>(std::min<std::int64_t>(dense->extent, 4))
-                             : 2.0 * static_cast<double>(std::min<std::int64_t>(lanes, loop.extent));
-    vector += contains(nest.body->written, tensor) ? 1.5 * moves : moves;
   });
-  // Padding that the tile cannot write takes another sweep.
+  // Padding that no vector runs into takes stores of its own.
   const bool strands_padding = (nest.borders_padding & nest.body->written & ~loop.padded) != 0;
   const double row =
       vector * static_cast<double>(ceil_div(loop.extent, lanes)) + (loop.extent % lanes != 0 ? tail : 0);
@@ -78,7 +94,9 @@ double cost_of_folding(const Nest& nest, const Loop& outer, const Loop& inner, i
     if (near == 0 && far == 1 && nest.body->lane_bytes == 4) {
       vector += 2 * std::min(rows, 1.0);
     } else {
-      vector += near == 1 ? 4 * rows + 1 : 2.0 * lanes;
+      // Rows of other lengths than a power of two are moved in several pieces.
+      const double pieces = std::has_single_bit(static_cast<std::uint64_t>(inner.extent)) ? 1.5 : 4;
+      vector += near == 1 ? pieces * rows + 1 : 2.0 * lanes;
     }
   });
   return vector / lanes;
@@ -88,25 +106,6 @@ double cost_of_folding(const Nest& nest, const Loop& outer, const Loop& inner, i
 void sink(std::vector<Loop>& loops, std::size_t loop, std::size_t end) {
   const auto moved = loops.begin() + static_cast<std::ptrdiff_t>(loop);
   std::rotate(moved, moved + 1, loops.begin() + static_cast<std::ptrdiff_t>(end));
-}
-
-// Puts next to the vector loop the one along which most of the strided tensors are dense.
-bool arrange_transpose(Nest& nest) {
-  if (!can_transpose(*nest.body)) return false;
-  std::size_t best = 0;
-  int most = 0;
-  for (std::size_t index = 0; index + 1 < nest.loops.size(); ++index) {
-    int served = 0;
-    for_each_member(accessed(*nest.body), [&](int tensor) {
-      if (nest.loops.back().strides[tensor] > 1 && nest.loops[index].strides[tensor] == 1) ++served;
-    });
-    if (served > most && nest.loops[index].extent > 1) {
-      most = served;
-      best = index;
-    }
-  }
-  if (most > 0) sink(nest.loops, best, nest.loops.size() - 1);
-  return most > 0;
 }
 
 // About `wanted`, and a divisor of `count` if one is near: a remainder is more code.
@@ -223,7 +222,11 @@ void unroll(Nest& nest, const Target& target) {
   const int fitting = 2 * vector_registers(target.isa) / std::max(body.pressure, 1);
   nest.interleave = std::clamp(std::min(fitting, tile_budget / body.cost), 1, 4);
   const std::int64_t wanted = wanted_vectors(nest, target);
-  if (nest.tiling == Tiling::rows && arrange_transpose(nest)) nest.tiling = Tiling::transposed;
+  if (const Loop* across =
+          nest.tiling == Tiling::rows ? best_across(nest, nest.loops.back(), lanes) : nullptr) {
+    sink(nest.loops, across - nest.loops.data(), nest.loops.size() - 1);
+    nest.tiling = Tiling::transposed;
+  }
   Loop& row = nest.loops.back();
   switch (nest.tiling) {
     case Tiling::rows: unroll_rows(nest, wanted, lanes); break;

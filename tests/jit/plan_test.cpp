@@ -88,6 +88,15 @@ TEST(Plan, TensorsThatDisagreeOnTheFastestAxisAreTransposed) {
   EXPECT_EQ(first_nest(product(x, f32({1, 64, 8, 8}, "nchw"), x)).tiling, Tiling::transposed);
 }
 
+TEST(Plan, TilesZeroThePaddingBesideThemInAnyTiling) {
+  const Dims dims{2, 12, 20, 20};
+  for (const char* layout : {"nchw", "nhwc", "nChw4c"}) {
+    const Pass pass = only_pass(product(f32(dims, layout), f32(dims, layout), f32(dims, "nChw32c")));
+    ASSERT_EQ(pass.regions.size(), 1U) << layout;
+    EXPECT_EQ(pass.regions[0].nests.at(0).zeroed, only(2)) << layout;
+  }
+}
+
 TEST(Plan, BlocksThatDoNotDivideAreUnsupported) {
   const Desc x = f32({1, 24, 2, 2}, "nChw8c");
   try {
@@ -138,6 +147,12 @@ TEST(Plan, OnlyLongSumsAreFlushed) {
   };
   EXPECT_FALSE(is_flushed(49));
   EXPECT_TRUE(is_flushed(10000));
+}
+
+TEST(Plan, OnlyLongBodiesPrefetchALongRun) {
+  const Desc x = f32({64, 1 << 20}, "ab");
+  EXPECT_TRUE(first_nest(product(x, x, x)).prefetches.empty());
+  EXPECT_EQ(first_nest(core::resolve(core::unary_program(Op::tanh, x, x), {})).prefetches.size(), 2U);
 }
 
 TEST(Plan, ThreadsAndStreamingStoresWaitForLargeTensors) {
