@@ -1,6 +1,5 @@
-version_parts = meson.project_version().split('.')
-# Before 1.0, each minor version may change the ABI.
-abi_version = '@0@.@1@'.format(version_parts[0], version_parts[1])
+# Not the release's number: releases only add to the ABI, so that linked programs keep working.
+abi_version = '0'
 
 eltjit_lib = library(
   'eltjit',
