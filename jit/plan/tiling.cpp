@@ -8,6 +8,8 @@ namespace {
 
 // In instructions: the most that a tile grows to for speed's sake.
 constexpr int tile_budget = 400;
+// Up to this cost, a body's latency matters less than the loop's own instructions.
+constexpr int short_body = 12;
 // A transpose keeps four vectors of every value live, which the stack bound allows up to this cost.
 constexpr int max_transposed_cost = 1000;
 constexpr std::int64_t max_folded_vectors = 64;
@@ -125,7 +127,7 @@ std::int64_t wanted_vectors(const Nest& nest, const Target& target) {
     packed = std::max<std::int64_t>(packed, body.lane_bytes / core::size_of(result.port.type));
   }
   if (body.cost > tile_budget / 2) return nest.interleave;
-  if (body.cost > 12) return round_up(nest.interleave, packed);
+  if (body.cost > short_body) return round_up(nest.interleave, packed);
   // Each tile goes through the partial sums in memory once, so it has more to hide.
   if (contains(body.written, partial_sums_tensor)) return 16;
   // Beyond L1 the loop's own instructions hide behind the memory, and less code is quicker to make.
@@ -218,8 +220,9 @@ void choose_vector_loop(Nest& nest, int lead, const Target& target) {
 void unroll(Nest& nest, const Target& target) {
   const Body& body = *nest.body;
   const int lanes = lanes_of(nest, target);
-  // Waiting on one chain costs more than a few spills, so the registers are counted twice.
-  const int fitting = 2 * vector_registers(target.isa) / std::max(body.pressure, 1);
+  // The CPU overlaps short bodies by itself. Waiting on a long one costs more than a few spills.
+  const int registers = vector_registers(target.isa);
+  const int fitting = (body.cost > short_body ? 2 * registers : registers - 2) / std::max(body.pressure, 1);
   nest.interleave = std::clamp(std::min(fitting, tile_budget / body.cost), 1, 4);
   const std::int64_t wanted = wanted_vectors(nest, target);
   if (const Loop* across =
