@@ -91,9 +91,13 @@ TEST(Cache, EvictedCodeLivesExactlyAsLongAsItsKernels) {
 
   const void* page = dispatch::machine_code(*kernel).instructions.data();
   kernel.reset();
-  const Kernel successor = adder(5);
-  EXPECT_EQ(dispatch::machine_code(successor).instructions.data(), page);
-  EXPECT_TRUE(adds(successor, 5));
+  // Pages that are already open for writing are used first.
+  std::vector<Kernel> successors{adder(5)};
+  while (dispatch::machine_code(successors.back()).instructions.data() != page) {
+    ASSERT_LT(successors.size(), 4096U) << "the page is never used again";
+    successors.push_back(adder(5));
+  }
+  EXPECT_TRUE(adds(successors.back(), 5));
 }
 
 TEST(CodeMemory, KeepsCodeOfEverySizeApart) {
