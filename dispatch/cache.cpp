@@ -126,7 +126,7 @@ Cache::Pointer Cache::list_in_own_front(Entry& entry) {
       entry.fronts[own] = true;
       entry.bytes += listing_bytes;
       counts_.bytes += listing_bytes;
-    } catch (const std::bad_alloc&) {  // A listing only saves time.
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): a listing only saves time.
     }
   }
   evict_to(capacity());

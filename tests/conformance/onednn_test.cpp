@@ -178,9 +178,9 @@ TEST(OneDnnBackend, ExecutesPrimitivesByOneDnnsOwnLog) {
 TEST(OneDnnBackend, RunsOnSeveralThreadsAtOnce) {
   const Desc desc = f32({scaled(200'000)});
   const Kernel kernel = fallback_kernel(desc);
-  std::vector<std::jthread> threads;
-  for (unsigned seed = 0; seed < 4; ++seed) {
-    threads.emplace_back([&, seed] {
+  std::array<std::jthread, 4> threads;
+  for (unsigned seed = 0; seed < threads.size(); ++seed) {
+    threads[seed] = std::jthread([&, seed] {
       const Tensor x = random_tensor(desc, seed);
       const Values expected = each(Op::tanh, each(Op::mul, x.values(), x.values()));
       kernel.run(x.data(), x.data());

@@ -90,12 +90,13 @@ void expect_good_guest(const Program& program, const std::vector<Desc>& descs) {
     ASSERT_EQ(kernel.backend(), backend);
     const detail::KernelState& state = detail::KernelAccess::state(kernel);
     expect_good_guest(state.code->entry<const void*>(state.direct_entry), pointers);
-    expect_good_guest(reinterpret_cast<const void*>(state.array_entry), {pointers.data()});
+    void* const array = static_cast<void*>(pointers.data());
+    expect_good_guest(reinterpret_cast<const void*>(state.array_entry), {array});
     std::vector<std::byte> workspace(state.workspace_bytes);
     if (!workspace.empty()) pointers[descs.size()] = workspace.data();
     for (const jit::MachineCode::Pass& pass : state.passes) {
       expect_good_guest(state.code->entry<const void*>(pass.entry),
-                        {pointers.data(), nullptr, reinterpret_cast<void*>(std::uintptr_t{jit::pass_steps})});
+                        {array, nullptr, reinterpret_cast<void*>(std::uintptr_t{jit::pass_steps})});
     }
   }
 }

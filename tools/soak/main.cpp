@@ -48,7 +48,7 @@ int soak(const Request& request) {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   };
   Preview preview;
-  if (request.is_verbose) preview = [](const std::string& text) { std::cout << text << std::endl; };
+  if (request.is_verbose) preview = [](const std::string& text) { std::cout << text << '\n' << std::flush; };
 
   std::uint64_t done = 0;
   std::uint64_t refused = 0;
@@ -63,7 +63,8 @@ int soak(const Request& request) {
       if (outcome.fault.empty()) continue;
       ++failures;
       std::cout << "FAILED: eltjit-soak " << current_options << ": " << outcome.fault << '\n'
-                << outcome.explanation << std::endl;
+                << outcome.explanation << '\n'
+                << std::flush;
     }
   }
   std::cout << done << " problems on";

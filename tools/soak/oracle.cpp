@@ -55,6 +55,7 @@ Oracle::Oracle(const core::Problem& problem, Backend backend, std::vector<Bytes>
       unrounded_(expected_.size()),
       magnitudes_(expected_.size()) {
   std::vector<void*> arguments;
+  arguments.reserve(expected_.size());
   for (Bytes& bytes : expected_) arguments.push_back(bytes.data());
 
   core::Problem extended = problem;
