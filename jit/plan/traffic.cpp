@@ -9,6 +9,8 @@ constexpr double instructions_per_cycle = 3;
 constexpr double bytes_per_cycle = 32;
 // A task is worth waking a thread for at about this many cycles for each byte of L1: some 2 microseconds.
 constexpr double task_cycles_per_l1_byte = 0.2;
+// Two threads may share one core's arithmetic, and then only lose by the wake-up. So arithmetic counts less.
+constexpr double arithmetic_weight = 0.3;
 // A loop of this many trips divides evenly enough among threads.
 constexpr std::int64_t many_trips = 32;
 // From this length on, the hardware's prefetchers follow a run, and streaming stores pay.
@@ -168,7 +170,7 @@ void plan_memory(const Region& region, Nest& nest, const core::Problem& problem,
 void plan_threads(Pass& pass, double bytes, const Target& target) {
   double cycles = 0;
   for (const Region& region : pass.regions) cycles += cycles_of(region, target);
-  const double tasks = std::max(cycles, bytes / bytes_per_cycle) /
+  const double tasks = std::max(arithmetic_weight * cycles, bytes / bytes_per_cycle) /
                        (task_cycles_per_l1_byte * static_cast<double>(target.l1_bytes));
   if (tasks < 2) return;
   const std::vector<Loop*> loops = loops_to_share(pass);
