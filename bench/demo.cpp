@@ -59,8 +59,8 @@ void show(Op op, const Dims& dims) {
 
   const double own = figures.front().median;
   const auto time_of = [](const Figure* figure) { return figure ? time_text(figure->median) : "-"; };
-  const auto ratio_of = [&](const Figure* figure) {
-    return figure ? fmt::format("{:.2f}x", figure->median / own) : "-";
+  const auto ratio_of = [](const Figure* figure) {
+    return figure ? fmt::format("{:.2f}x", figure->ratio) : "-";
   };
   const Figure* limit = find_figure(figures, limit_name);
   const Figure* best = find_figure(figures, onednn_best_name);

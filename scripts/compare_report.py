@@ -45,7 +45,7 @@ class Row:
         return float(self.figures.get(contender, {}).get("median", 0))
 
     def ratio(self, rival: str) -> float:
-        return self.median(rival) / self.median("eltjit")
+        return float(self.figures[rival]["ratio"])
 
 
 class Report:

@@ -129,7 +129,7 @@ std::vector<Contender> onednn_contenders(const core::Problem& problem, const Buf
 void settle_onednn_best(std::vector<Figure>& figures) {
   const Figure* same = find_figure(figures, onednn_same_name);
   const Figure* best = find_figure(figures, onednn_best_name);
-  if (same == nullptr || same->reference_code || (best != nullptr && best->median <= same->median)) return;
+  if (same == nullptr || same->reference_code || (best != nullptr && best->ratio <= same->ratio)) return;
   Figure figure = *same;
   figure.name = onednn_best_name;
   std::erase_if(figures, [](const Figure& other) { return other.name == onednn_best_name; });

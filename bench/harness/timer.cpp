@@ -19,14 +19,21 @@ constexpr double hopeless_variant = 1.3;
 constexpr double hopeless_rival = 2;
 constexpr int fewest_rounds = 5;
 
+double quantile(std::vector<double> values, double share) {
+  std::ranges::sort(values);
+  const double place = share * static_cast<double>(values.size() - 1);
+  const auto below = static_cast<std::size_t>(place);
+  return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)], place - std::floor(place));
+}
+
 class Lane {
  public:
   Lane(const Contender& contender, const Schedule& schedule) : contender_(&contender) {
     if (!contender.run) return;
     double call = contender.first_call > 0 ? contender.first_call : seconds_of(contender.run);
-    if (call > (contender.reference_code ? long_call / 4 : long_call)) {
+    if (contender.reference_code && call > long_call / 4) {
       samples_.push_back(call);
-      if (contender.reference_code) return;
+      return;
     }
     // A first call is cold, so grow the count by measuring.
     if (call < long_call) call = seconds_of(contender.run);
@@ -43,39 +50,35 @@ class Lane {
     if (!running_) return;
     // The previous contender may have left the buffers outside the cache.
     seconds_of(contender_->run, warm_up_calls_);
-    const double call = seconds_of(contender_->run, calls_) / static_cast<double>(calls_);
-    samples_.insert(std::upper_bound(samples_.begin(), samples_.end(), call), call);
+    samples_.push_back(seconds_of(contender_->run, calls_) / static_cast<double>(calls_));
   }
 
-  void stop_if_far_behind(const Lane& other) {
+  void stop_if_far_behind(const Lane& other, bool is_first) {
     if (!running_ || other.samples_.empty()) return;
-    const double behind = samples_.front() / other.quantile(0.5);
+    const double fastest = std::ranges::min(samples_);
+    const double behind = fastest / quantile(other.samples_, 0.5);
     const bool is_variant = other.contender_->name == contender_->name;
     if (is_variant && behind > hopeless_variant) running_ = false;
-    if (samples_.front() > long_call / 4 && behind > hopeless_rival) running_ = false;
+    if (is_first && fastest > long_call / 4 && behind > hopeless_rival) running_ = false;
   }
 
-  Figure figure() const {
-    Figure figure{contender_->name, contender_->detail, 0, 0, contender_->reference_code, contender_->ulp};
+  Figure figure(const Lane& first) const {
+    Figure figure{contender_->name, contender_->detail, 0, 0, 0, contender_->reference_code, contender_->ulp};
     if (samples_.empty()) return figure;
-    figure.median = quantile(0.5);
-    figure.spread = (quantile(0.75) - quantile(0.25)) / figure.median;
+    figure.median = quantile(samples_, 0.5);
+    figure.spread = (quantile(samples_, 0.75) - quantile(samples_, 0.25)) / figure.median;
+    std::vector<double> ratios(samples_.size());
+    std::ranges::transform(samples_, first.samples_, ratios.begin(), std::divides());
+    figure.ratio = quantile(ratios, 0.5);
     return figure;
   }
 
  private:
-  double quantile(double share) const {
-    const double place = share * static_cast<double>(samples_.size() - 1);
-    const auto below = static_cast<std::size_t>(place);
-    return std::lerp(samples_[below], samples_[std::min(below + 1, samples_.size() - 1)],
-                     place - std::floor(place));
-  }
-
   const Contender* contender_;
   std::int64_t calls_ = 1;
   std::int64_t warm_up_calls_ = 0;
   bool running_ = false;
-  std::vector<double> samples_;  // Sorted.
+  std::vector<double> samples_;  // One for each round.
 };
 
 }  // namespace
@@ -108,17 +111,17 @@ std::vector<Figure> measure(const std::vector<Contender>& contenders, const Sche
     });
     if (round != trial_rounds) continue;
     for (Lane& lane : lanes) {
-      for (const Lane& other : lanes) lane.stop_if_far_behind(other);
+      for (const Lane& other : lanes) lane.stop_if_far_behind(other, &other == lanes.data());
     }
   }
 
   std::vector<Figure> figures;
   for (const Lane& lane : lanes) {
-    const Figure figure = lane.figure();
+    const Figure figure = lane.figure(lanes.front());
     const auto variant = std::ranges::find(figures, figure.name, &Figure::name);
     if (variant == figures.end()) {
       figures.push_back(figure);
-    } else if (figure.median > 0 && (figure.median < variant->median || variant->median == 0)) {
+    } else if (figure.median > 0 && (figure.ratio < variant->ratio || variant->median == 0)) {
       *variant = figure;
     }
   }

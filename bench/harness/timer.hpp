@@ -25,6 +25,8 @@ struct Figure {
   std::string name;
   std::string detail;
   double median = 0;  // Seconds a call; 0 if it did not run.
+  double ratio =
+      0;  // To the first contender: the median of the rounds' ratios, which a drift cancels out of.
   double spread = 0;  // The interquartile range, as a share of the median.
   bool reference_code = false;
   std::optional<double> ulp = std::nullopt;

@@ -102,6 +102,7 @@ std::vector<Figure> growth(const Settings& settings) {
                         {"ten of 400", "", ask_for(long_program(400))}},
                        settings);
   figures.back().median *= 10;
+  figures.back().ratio *= 10;
   return figures;
 }
 
@@ -116,9 +117,9 @@ std::vector<Figure> code_size(const Settings& /*settings*/) {
       }
     }
   }
-  return {
-      {eltjit_name, "the largest of six operators, ten shapes and both ISAs", static_cast<double>(largest)},
-      {"a page", "", 4096}};
+  const auto bytes = static_cast<double>(largest);
+  return {{eltjit_name, "the largest of six operators, ten shapes and both ISAs", bytes, 1},
+          {"a page", "", 4096, 4096 / bytes}};
 }
 
 }  // namespace

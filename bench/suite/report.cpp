@@ -20,9 +20,7 @@ std::optional<double> ratio_of(const Result& result, const std::vector<std::stri
   std::optional<double> least;
   for (const std::string& rival : rivals) {
     const Figure* figure = find_figure(result.figures, rival);
-    if (figure == nullptr) continue;
-    const double ratio = figure->median / result.figures.front().median;
-    least = std::min(least.value_or(ratio), ratio);
+    if (figure != nullptr) least = std::min(least.value_or(figure->ratio), figure->ratio);
   }
   return least;
 }
@@ -95,11 +93,9 @@ std::string text_of(const Figure& figure, const Row& row) {
 }
 
 nlohmann::json json_of(const Figure& figure) {
-  nlohmann::json json{{"name", figure.name},
-                      {"detail", figure.detail},
-                      {"median", figure.median},
-                      {"spread", figure.spread},
-                      {"reference_code", figure.reference_code}};
+  nlohmann::json json{{"name", figure.name},     {"detail", figure.detail},
+                      {"median", figure.median}, {"ratio", figure.ratio},
+                      {"spread", figure.spread}, {"reference_code", figure.reference_code}};
   if (figure.ulp) json["ulp"] = *figure.ulp;
   return json;
 }
@@ -114,7 +110,7 @@ std::string line_of(const Result& result) {
   for (const Figure& rival : std::span(result.figures).subspan(1)) {
     if (best != nullptr && rival.name == onednn_same_name && rival.median == best->median) continue;
     line += fmt::format(" | {} {}", rival.name, text_of(rival, *result.row));
-    if (rival.median > 0) line += fmt::format(" {:.2f}x", rival.median / own.median);
+    if (rival.median > 0) line += fmt::format(" {:.2f}x", rival.ratio);
     if (!rival.detail.empty()) line += fmt::format(" ({})", rival.detail);
   }
   bool is_judged = false;

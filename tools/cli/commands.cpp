@@ -148,7 +148,7 @@ void benchmark(const Job& job) {
     row.update({{"seconds", figure.median}, {"spread", figure.spread}, {"gb_per_second", speed}});
     text += fmt::format(line, figure.name, bench::time_text(figure.median),
                         fmt::format("{:.0f}%", 100 * figure.spread), fmt::format("{:.1f}", speed),
-                        fmt::format("{:.2f}", figure.median / figures.front().median), figure.detail);
+                        fmt::format("{:.2f}", figure.ratio), figure.detail);
   }
 
   Json report = report_on(job, comparison.kernel());
