@@ -4,6 +4,7 @@
 #include "core/names.hpp"
 #include "ref/backends.hpp"
 #include "ref/elements.hpp"
+#include "ref/walk.hpp"
 
 #include <fmt/format.h>
 
@@ -30,18 +31,22 @@ core::Extents point_at(std::int64_t index, const core::Extents& dims, int rank) 
   return point;
 }
 
-std::byte* address_of(const core::Problem& problem, const Arguments& arguments, std::size_t argument,
-                      const core::Extents& point) {
-  return static_cast<std::byte*>(arguments[argument]) +
-         offset_of(problem.tensors[argument], point, problem.rank);
+// A function from a point of the space to an argument's element there.
+auto locator(const core::Problem& problem, const Arguments& arguments, std::size_t argument) {
+  const core::Tensor& tensor = problem.tensors[argument];
+  return [addressing = ref::Addressing(tensor, problem.rank, tensor.dims), size = core::size_of(tensor.type),
+          start = static_cast<std::byte*>(arguments[argument])](const core::Extents& point) {
+    return start + addressing.offset_of(point) * size;
+  };
 }
 
 std::vector<std::byte> gather(const core::Problem& problem, const Arguments& arguments, std::size_t argument,
                               const Points& points) {
   const std::size_t size = core::size_of(problem.tensors[argument].type);
+  const auto address_of = locator(problem, arguments, argument);
   std::vector<std::byte> elements(points.size() * size);
   for (std::size_t i = 0; i < points.size(); ++i) {
-    std::memcpy(&elements[i * size], address_of(problem, arguments, argument, points[i]), size);
+    std::memcpy(&elements[i * size], address_of(points[i]), size);
   }
   return elements;
 }
@@ -126,10 +131,10 @@ Expectation expect(const core::Problem& problem, const Arguments& arguments, std
 
 void verify(const Expectation& expectation, const Contender& contender, const core::Problem& problem,
             const Arguments& arguments) {
+  const auto address_of = locator(problem, arguments, expectation.output);
   for (std::size_t i = 0; i < expectation.points.size(); ++i) {
     const float found =
-        ref::load(problem.tensors[expectation.output].type,
-                  address_of(problem, arguments, expectation.output, expectation.points[i]), 0);
+        ref::load(problem.tensors[expectation.output].type, address_of(expectation.points[i]), 0);
     const double expected = expectation.values[i];
     if (found == expected || (std::isnan(found) && std::isnan(expected))) continue;
     if (std::isfinite(expected) && std::abs(found - expected) <= expectation.tolerances[i]) continue;
@@ -150,9 +155,9 @@ Contender checked(Contender contender, const core::Problem& problem, const Argum
     expectations.push_back(expect(problem, arguments, output));
     // The previous contender's results must not pass for this one's. In place, they are the inputs.
     if (std::ranges::count(arguments, arguments[output]) > 1) continue;
+    const auto address_of = locator(problem, arguments, output);
     for (const core::Extents& point : expectations.back().points) {
-      std::memset(address_of(problem, arguments, output, point), poison,
-                  core::size_of(problem.tensors[output].type));
+      std::memset(address_of(point), poison, core::size_of(problem.tensors[output].type));
     }
   }
   contender.first_call = seconds_of(contender.run);

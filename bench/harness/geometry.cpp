@@ -1,5 +1,7 @@
 #include "bench/harness/geometry.hpp"
 
+#include "ref/walk.hpp"
+
 #include <algorithm>
 #include <functional>
 #include <numeric>
@@ -8,20 +10,6 @@ namespace eltjit::bench {
 
 std::int64_t count_of(const core::Extents& dims, int rank) {
   return std::accumulate(dims.begin(), dims.begin() + rank, std::int64_t{1}, std::multiplies<>());
-}
-
-std::int64_t offset_of(const core::Tensor& tensor, const core::Extents& point, int rank) {
-  core::Extents index{};
-  for (int axis = 0; axis < rank; ++axis) index[axis] = tensor.dims[axis] == 1 ? 0 : point[axis];
-  std::int64_t offset = 0;
-  std::int64_t stride = 1;
-  for (auto block = tensor.blocks.rbegin(); block != tensor.blocks.rend(); ++block) {
-    offset += index[block->axis] % block->size * stride;
-    index[block->axis] /= block->size;
-    stride *= block->size;
-  }
-  for (int axis = 0; axis < rank; ++axis) offset += index[axis] * tensor.strides[axis];
-  return offset * core::size_of(tensor.type);
 }
 
 std::int64_t bytes_moved(const core::Tensor& tensor, int rank) {
@@ -85,12 +73,16 @@ core::Problem in_layout(core::Problem problem, const std::string& tag) {
 }
 
 bool same_addresses(const core::Tensor& first, const core::Tensor& second, int rank) {
+  const ref::Addressing in_first(first, rank, first.dims);
+  const ref::Addressing in_second(second, rank, second.dims);
   // An offset is a sum of one term for each axis, and each term repeats with the blocks.
   for (int axis = 0; axis < rank; ++axis) {
     const std::int64_t period = first.block_on(axis) * second.block_on(axis);
     core::Extents point{};
     for (; point[axis] < std::min(first.dims[axis], period + 1); ++point[axis]) {
-      if (offset_of(first, point, rank) != offset_of(second, point, rank)) return false;
+      if (in_first.offset_of(point) * core::size_of(first.type) !=
+          in_second.offset_of(point) * core::size_of(second.type))
+        return false;
     }
   }
   return true;

@@ -10,9 +10,6 @@ namespace eltjit::bench {
 
 std::int64_t count_of(const core::Extents& dims, int rank);
 
-// The bytes from a tensor's start to its element at a point of the iteration space.
-std::int64_t offset_of(const core::Tensor& tensor, const core::Extents& point, int rank);
-
 // What a kernel must read or write of a tensor: padding counts, gaps do not.
 std::int64_t bytes_moved(const core::Tensor& tensor, int rank);
 std::int64_t bytes_moved(const core::Problem& problem);
