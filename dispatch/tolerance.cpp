@@ -2,6 +2,7 @@
 // So the program is run again with each inexact result nudged, and the tolerance is how far the output moves.
 #include "dispatch/tolerance.hpp"
 
+#include "core/graph.hpp"
 #include "ref/scalar_operators.hpp"
 
 #include <algorithm>
@@ -95,8 +96,7 @@ class Builder {
     std::vector<Index> moved(doubts_.size());
     unsigned nudges = 0;
     for (Index i = 0; i < std::ssize(doubts_); ++i) {
-      Node node = nodes_[i];
-      for (Index& operand : node.operands) operand = operand < 0 ? operand : moved[operand];
+      const Node node = core::renumbered(nodes_[i], moved);
       moved[i] = node == nodes_[i] ? i : append(node);
       if (is_nudged(doubts_[i])) moved[i] = nudge(moved[i], doubts_[i], is_down != ((nudges++ & mask) != 0));
     }

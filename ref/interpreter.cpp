@@ -1,8 +1,10 @@
 #include "ref/interpreter.hpp"
 
+#include "core/graph.hpp"
+#include "core/out_of_memory.hpp"
+
 #include <algorithm>
 #include <bit>
-#include <new>
 #include <numeric>
 #include <utility>
 
@@ -17,17 +19,13 @@ using core::Tensor;
 constexpr std::int64_t scratch_floats = 1 << 18;
 
 std::vector<int> nodes_needed(const core::Problem& problem, const std::vector<int>& tensors) {
-  std::vector<bool> is_needed(problem.nodes.size());
-  for (const int tensor : tensors) is_needed[problem.tensors[tensor].value] = true;
+  std::vector<std::int32_t> roots(tensors.size());
+  std::ranges::transform(tensors, roots.begin(), [&](int tensor) { return problem.tensors[tensor].value; });
+  const std::vector<bool> is_needed = core::needed_nodes(problem.nodes, roots);
   std::vector<int> nodes;
-  for (auto node = static_cast<int>(problem.nodes.size()) - 1; node >= 0; --node) {
-    if (!is_needed[node]) continue;
-    nodes.push_back(node);
-    for (const int operand : problem.nodes[node].operands) {
-      if (operand >= 0) is_needed[operand] = true;
-    }
+  for (int node = 0; node < std::ssize(is_needed); ++node) {
+    if (is_needed[node]) nodes.push_back(node);
   }
-  std::reverse(nodes.begin(), nodes.end());
   return nodes;
 }
 
@@ -199,11 +197,7 @@ void Interpreter::plan_zeros(int tensor, bool is_empty_space) {
 }
 
 void Interpreter::run(void* const* arguments, const Calculator& calculator) const {
-  try {
-    Execution(*this, arguments, calculator).run();
-  } catch (const std::bad_alloc&) {
-    throw Error(Error::Code::out_of_memory, "no memory for the fallback's working space");
-  }
+  core::reporting_bad_alloc([&] { Execution(*this, arguments, calculator).run(); });
 }
 
 }  // namespace eltjit::ref

@@ -1,6 +1,7 @@
 // The oneDNN backend. Its primitives work on batches of f32, because its own conversions, and its reading of
 // padding, do not keep the contract.
 #include "core/operators.hpp"
+#include "core/out_of_memory.hpp"
 #include "ref/backends.hpp"
 #include "ref/interpreter.hpp"
 #include "ref/onednn_compat.hpp"
@@ -126,7 +127,7 @@ class OneDnn final : public Fallback {
 
   void run(void* const* arguments) const override {
     const OneThread one_thread;
-    interpreter_.run(arguments, start_calculator());
+    interpreter_.run(arguments, core::reporting_bad_alloc([&] { return start_calculator(); }));
   }
 
   std::string explain() const override {
