@@ -19,6 +19,8 @@ constexpr std::int64_t long_run_bytes = 1024;
 // long one is so far from the memory's speed that streaming would only make more code.
 constexpr double long_body = 5;
 constexpr double very_long_body = 12;
+// A short body that loads more than this before it stores gets less from the memory.
+constexpr int max_burst_bytes = 2 * cache_line_bytes;
 
 double cycles_of(const Region& region, const Target& target) {
   double cycles = 0;
@@ -140,6 +142,13 @@ std::int64_t band_bytes(const Nest& nest, const Port& port) {
   return is_band && row_bytes <= 4 * long_run_bytes ? row_bytes * across.step : 0;
 }
 
+// Whether a tile loads a long run and then stores as long a run of partial sums. The CPU then keeps few of
+// the next tile's loads in flight.
+bool alternates_with_sums(const Nest& nest, const Port& port) {
+  const Loop& row = nest.loops.back();
+  return row.strides[partial_sums_tensor] != 0 && row.step * core::size_of(port.type) >= long_run_bytes;
+}
+
 // The hardware follows one long run by itself, and prefetches only slow it down. But a long body looks so few
 // lines ahead that it stalls at each new page, and only the plan knows what follows a short run or a band.
 void plan_prefetches(Nest& nest, const Port& port, bool is_long_body) {
@@ -148,7 +157,7 @@ void plan_prefetches(Nest& nest, const Port& port, bool is_long_body) {
     if (is_long_body) nest.prefetches.push_back({port, std::nullopt});
   } else if (const std::int64_t band = band_bytes(nest, port); band > 0) {
     nest.prefetches.push_back({port, band});
-  } else if (run < long_run_bytes || is_long_body) {
+  } else if (run < long_run_bytes || is_long_body || alternates_with_sums(nest, port)) {
     nest.prefetches.push_back({port, std::min(run, 2 * long_run_bytes)});
   }
 }
@@ -164,7 +173,9 @@ void plan_memory(const Region& region, Nest& nest, const core::Problem& problem,
   double vectors = 0;
   for (const Port& port : ports) vectors += static_cast<double>(core::size_of(port.type)) / body.lane_bytes;
   if (body.cost <= very_long_body * vectors) plan_streams(region, nest, problem, target);
-  for (const Port& port : ports) plan_prefetches(nest, port, body.cost > long_body * vectors);
+  const bool is_long_body = body.cost > long_body * vectors;
+  if (!is_long_body) nest.interleave = std::min(nest.interleave, max_burst_bytes / vector_bytes(target.isa));
+  for (const Port& port : ports) plan_prefetches(nest, port, is_long_body);
 }
 
 void plan_threads(Pass& pass, double bytes, const Target& target) {

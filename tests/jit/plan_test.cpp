@@ -29,7 +29,9 @@ Pass only_pass(const core::Problem& problem, const Target& target = {}) {
   return plan.passes.at(0);
 }
 
-Nest first_nest(const core::Problem& problem) { return only_pass(problem).regions.at(0).nests.at(0); }
+Nest first_nest(const core::Problem& problem, const Target& target = {}) {
+  return only_pass(problem, target).regions.at(0).nests.at(0);
+}
 
 core::Problem sum_of(const Desc& x, const std::vector<Desc>& sums) {
   Program program;
@@ -153,6 +155,22 @@ TEST(Plan, OnlyLongBodiesPrefetchALongRun) {
   const Desc x = f32({64, 1 << 20}, "ab");
   EXPECT_TRUE(first_nest(product(x, x, x)).prefetches.empty());
   EXPECT_EQ(first_nest(core::resolve(core::unary_program(Op::tanh, x, x), {})).prefetches.size(), 2U);
+}
+
+TEST(Plan, AShortBodyTakesTwoLinesAtATimeFromMemory) {
+  const core::Problem large = scaled_by_channel({32, 256, 56, 56}, "nChw16c");
+  EXPECT_EQ(first_nest(large, {Isa::avx2}).interleave, 4);
+  EXPECT_EQ(first_nest(large, {Isa::avx512}).interleave, 2);
+  EXPECT_EQ(first_nest(scaled_by_channel({1, 64, 7, 7}, "nChw16c"), {Isa::avx512}).interleave, 4);
+}
+
+TEST(Plan, ASumIntoALongRowPrefetches) {
+  const auto prefetches = [](std::string_view layout) {
+    const core::Problem sum = sum_of(f32({32, 512, 28, 28}, layout), {f32({32, 512}, "nc")});
+    return only_pass(sum, {Isa::avx512}).regions.at(0).nests.at(1).prefetches.size();
+  };
+  EXPECT_EQ(prefetches("nhwc"), 1U);
+  EXPECT_EQ(prefetches("nChw16c"), 0U);
 }
 
 TEST(Plan, ThreadsAndStreamingStoresWaitForLargeTensors) {
