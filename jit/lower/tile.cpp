@@ -72,7 +72,8 @@ class Tile {
   };
 
   Access access(const Port& port) const {
-    return {builder_, port, body_.lane_bytes, context_.isa == Isa::avx512,
+    return {builder_, port, body_.lane_bytes,
+            has_masks(context_.isa) && !contains(nest_.unmasked, port.tensor),
             contains(nest_.streamed, port.tensor) ? nest_.stream_bytes : 0};
   }
 

@@ -14,6 +14,7 @@
 namespace eltjit::jit {
 
 constexpr int vector_bytes(Isa isa) { return isa == Isa::avx512 ? 64 : 32; }
+constexpr bool has_masks(Isa isa) { return isa == Isa::avx512; }
 constexpr int vector_registers(Isa isa) { return isa == Isa::avx512 ? 32 : 16; }
 
 // How the points of a tile make vectors. A row is the tile's part of the innermost loop.
@@ -41,6 +42,7 @@ struct Nest : Box {
   bool is_in_memory = false;    // Its tensors have outgrown the caches.
   bool starts_sums = false;     // Each partial sum is all in one tile, so none needs clearing.
   TensorSet zeroed = 0;         // Outputs whose padding the tile writes, by its vectors or after them.
+  TensorSet unmasked = 0;       // Inputs whose tails are loaded in exact pieces on every ISA.
   TensorSet streamed = 0;       // Outputs that may bypass the caches,
   int stream_bytes = 0;         // in aligned pieces of up to this size.
   std::vector<Prefetch> prefetches{};

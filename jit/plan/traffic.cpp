@@ -115,6 +115,14 @@ double bytes_of(const core::Problem& problem, TensorSet tensors) {
   return bytes;
 }
 
+TensorSet past_l2(const core::Problem& problem, TensorSet tensors, const Target& target) {
+  TensorSet large = 0;
+  for_each_member(tensors & argument_tensors, [&](int tensor) {
+    if (bytes_of(problem.tensors[tensor]) > static_cast<double>(target.l2_bytes)) large |= only(tensor);
+  });
+  return large;
+}
+
 // Bytes of a tensor that a nest visits without a jump, with any gaps shorter than a line.
 std::int64_t run_bytes(const Nest& nest, const Port& port) {
   const std::int64_t size = core::size_of(port.type);
@@ -166,10 +174,8 @@ void plan_memory(const Region& region, Nest& nest, const core::Problem& problem,
   const Body& body = *nest.body;
   std::vector<Port> ports = body.inputs;
   for (const Result& result : body.results) ports.push_back(result.port);
-  std::erase_if(ports, [&](const Port& port) {
-    return !contains(argument_tensors, port.tensor) ||
-           bytes_of(problem.tensors[port.tensor]) <= static_cast<double>(target.l2_bytes);
-  });
+  const TensorSet large = past_l2(problem, body.read | body.written, target);
+  std::erase_if(ports, [&](const Port& port) { return !contains(large, port.tensor); });
   double vectors = 0;
   for (const Port& port : ports) vectors += static_cast<double>(core::size_of(port.type)) / body.lane_bytes;
   if (body.cost <= very_long_body * vectors) plan_streams(region, nest, problem, target);
@@ -202,8 +208,12 @@ bool outgrows_caches(const core::Problem& problem, TensorSet tensors, const Targ
 
 void plan_traffic(Pass& pass, const core::Problem& problem, const Target& target) {
   TensorSet touched = 0;
-  for (const Region& region : pass.regions) {
-    for (const Nest& nest : region.nests) touched |= nest.body->read | nest.body->written;
+  for (Region& region : pass.regions) {
+    for (Nest& nest : region.nests) {
+      touched |= nest.body->read | nest.body->written;
+      // Masked loads that miss L2 take up to three times as long as plain ones.
+      nest.unmasked = past_l2(problem, nest.body->read, target);
+    }
   }
   plan_threads(pass, bytes_of(problem, touched), target);
   // Within the caches, the next reader of an output finds it there.

@@ -173,6 +173,11 @@ TEST(Plan, ASumIntoALongRowPrefetches) {
   EXPECT_EQ(prefetches("nChw16c"), 0U);
 }
 
+TEST(Plan, InputsPastL2AreLoadedWithoutMasks) {
+  EXPECT_EQ(first_nest(scaled_by_channel({1, 64, 3, 4}, "nchw"), {Isa::avx512}).unmasked, 0U);
+  EXPECT_EQ(first_nest(scaled_by_channel({64, 1024, 3, 4}, "nchw"), {Isa::avx512}).unmasked, only(0));
+}
+
 TEST(Plan, ThreadsAndStreamingStoresWaitForLargeTensors) {
   const Pass small = only_pass(scaled_by_channel({1, 64, 7, 7}, "nChw16c"));
   const Pass cached = only_pass(scaled_by_channel({1, 256, 56, 56}, "nChw16c"));
