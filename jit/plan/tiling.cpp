@@ -13,6 +13,8 @@ constexpr int short_body = 12;
 // A transpose keeps four vectors of every value live, which the stack bound allows up to this cost.
 constexpr int max_transposed_cost = 1000;
 constexpr std::int64_t max_folded_vectors = 64;
+// From L2, a longer folded tile is slower than unaligned rows.
+constexpr std::int64_t max_folded_bytes_in_l2 = 2048;
 constexpr double never = 1e18;
 
 int lanes_of(const Nest& nest, const Target& target) {
@@ -77,11 +79,18 @@ double cost_of_rows(const Nest& nest, const Loop& loop, int lanes) {
          (adds_lanes ? lanes / repetitions(nest) : 0);
 }
 
-// The same, if vectors run on from `inner` into `outer`.
-double cost_of_folding(const Nest& nest, const Loop& outer, const Loop& inner, int lanes) {
+std::int64_t most_folded_vectors(const Nest& nest, const Target& target) {
+  const int size = nest.body->lane_bytes;
+  const bool is_in_l2 = nest.points() > target.l1_bytes / size && nest.points() <= target.l2_bytes / size;
+  return is_in_l2 ? max_folded_bytes_in_l2 / vector_bytes(target.isa) : max_folded_vectors;
+}
+
+// Estimated instructions a point, if vectors run on from `inner` into `outer`.
+double cost_of_folding(const Nest& nest, const Loop& outer, const Loop& inner, const Target& target) {
+  const int lanes = lanes_of(nest, target);
   const std::int64_t vectors = inner.extent / std::gcd<std::int64_t>(inner.extent, lanes);
-  const bool is_small =
-      vectors == 1 || (vectors <= max_folded_vectors && vectors * nest.body->cost <= tile_budget);
+  const bool is_small = vectors == 1 || (vectors <= most_folded_vectors(nest, target) &&
+                                         vectors * nest.body->cost <= tile_budget);
   // Partial sums can follow a fold only where it wraps around them.
   const bool folds_sums =
       contains(nest.body->written, partial_sums_tensor) && (inner.repeats || !outer.repeats);
@@ -212,7 +221,7 @@ void choose_vector_loop(Nest& nest, int lead, const Target& target) {
     }
     inside = std::min<std::int64_t>(inside, 16) * std::min<std::int64_t>(loops[index].extent, 16);
   }
-  const bool folds = loops.size() > 1 && cost_of_folding(nest, loops.end()[-2], loops.back(), lanes) < least;
+  const bool folds = loops.size() > 1 && cost_of_folding(nest, loops.end()[-2], loops.back(), target) < least;
   nest.tiling = folds ? Tiling::folded : Tiling::rows;
   if (!folds) sink(loops, best, loops.size());
 }

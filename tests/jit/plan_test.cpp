@@ -178,6 +178,17 @@ TEST(Plan, InputsPastL2AreLoadedWithoutMasks) {
   EXPECT_EQ(first_nest(scaled_by_channel({64, 1024, 3, 4}, "nchw"), {Isa::avx512}).unmasked, only(0));
 }
 
+TEST(Plan, ALongFoldIsLeftOutInL2) {
+  const auto tiling = [](std::int64_t channels, std::int64_t width, Isa isa) {
+    return first_nest(scaled_by_channel({1, channels, 7, width}, "nchw"), {isa}).tiling;
+  };
+  EXPECT_EQ(tiling(512, 7, Isa::avx512), Tiling::rows);
+  EXPECT_EQ(tiling(512, 7, Isa::avx2), Tiling::folded);
+  EXPECT_EQ(tiling(512, 3, Isa::avx512), Tiling::folded);
+  EXPECT_EQ(tiling(64, 7, Isa::avx512), Tiling::folded);
+  EXPECT_EQ(tiling(65536, 7, Isa::avx512), Tiling::folded);
+}
+
 TEST(Plan, ThreadsAndStreamingStoresWaitForLargeTensors) {
   const Pass small = only_pass(scaled_by_channel({1, 64, 7, 7}, "nChw16c"));
   const Pass cached = only_pass(scaled_by_channel({1, 256, 56, 56}, "nChw16c"));
