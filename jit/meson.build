@@ -9,6 +9,7 @@ sources += files(
   'lower/access.cpp',
   'lower/conversions.cpp',
   'lower/lower.cpp',
+  'lower/masks.cpp',
   'lower/routine.cpp',
   'lower/tile.cpp',
   'operators.cpp',

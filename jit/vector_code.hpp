@@ -19,6 +19,10 @@ enum class Primitive : std::uint8_t {
   int_add, int_sub, int_min, int_max, shift_left, shift_right, shift_right_signed,
   compare, select,
 
+  // With opmasks only. Where the first two operands compare as the immediate says, the result is:
+  keep_where,  // the third, and elsewhere zero
+  set_where,   // all ones, and elsewhere the third
+
   // The rest serve loads, stores and loops. A quad is 128 bits.
   byte_add, byte_sub, byte_min, byte_max,                      // saturating; immediate: 1 if signed
   widen_s8, widen_u8, widen_bf16, widen_f16, narrow_f16,        // from and to the low bytes
@@ -75,6 +79,8 @@ class VectorCode {
   Vec append(const Instruction& instruction);
   // A constant whose lanes differ.
   Vec table(const Lanes& lanes);
+  // `instruction` must give the same value, from earlier ones.
+  void replace(std::int32_t id, const Instruction& instruction) { instructions_[id] = instruction; }
   void reserve(std::size_t instructions);
 
   const std::vector<Instruction>& instructions() const { return instructions_; }

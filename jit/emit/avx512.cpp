@@ -26,6 +26,14 @@ class Avx512Encoder final : public Encoder {
         a_.vpmovd2m(a_.k1, first);
         a_.vblendmps(result | a_.k1, third, flexible);
         break;
+      case Primitive::keep_where:
+        a_.vcmpps(a_.k1, first, flexible, immediate);
+        a_.vmovaps(result | a_.k1 | a_.T_z, third);
+        break;
+      case Primitive::set_where:
+        a_.vcmpps(a_.k1, first, flexible, immediate);
+        a_.vblendmps(result | a_.k1, third, all_ones());
+        break;
       case Primitive::insert_quad: a_.vinsertf32x4(ymm(result), ymm(first), flexible, immediate); break;
       case Primitive::insert_half:
         a_.vinsertf32x8(Xbyak::Zmm(result.getIdx()), Xbyak::Zmm(first.getIdx()), view(second.getIdx(), 32),
@@ -81,7 +89,13 @@ class Avx512Encoder final : public Encoder {
     return a_.k1;
   }
 
+  Xbyak::Address all_ones() {
+    if (!ones_) ones_ = a_.add_constant({~0U});
+    return a_.ptr_b[a_.rip + a_.constants_label() + *ones_];
+  }
+
   std::array<std::optional<std::int32_t>, 64> masks_;
+  std::optional<std::int32_t> ones_;
 };
 
 }  // namespace

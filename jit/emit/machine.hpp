@@ -61,6 +61,8 @@ constexpr Form form_of(Primitive primitive) {
     case Primitive::byte_sub:
     case Primitive::compare:
     case Primitive::select:
+    case Primitive::keep_where:
+    case Primitive::set_where:
     case Primitive::pack_s16:
     case Primitive::pack_u16:
     case Primitive::pack_s8:

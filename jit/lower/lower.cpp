@@ -1,5 +1,6 @@
 #include "jit/lower/lower.hpp"
 
+#include "jit/lower/masks.hpp"
 #include "jit/lower/tile.hpp"
 
 #include <algorithm>
@@ -94,7 +95,9 @@ class Lowering {
 Routine lower(const Pass& pass, const core::Problem& problem, Isa isa, const Variant& variant) {
   Lowering lowering(problem, isa, variant);
   for (const Region& region : pass.regions) lowering.lower(region);
-  return lowering.finish();
+  Routine routine = lowering.finish();
+  if (has_masks(isa)) fuse_comparisons(routine.code);
+  return routine;
 }
 
 }  // namespace eltjit::jit

@@ -1,6 +1,7 @@
 #include "jit/lower/routine.hpp"
 
 #include "jit/generate.hpp"
+#include "jit/lower/masks.hpp"
 #include "tests/jit/plans.hpp"
 
 #include <gtest/gtest.h>
@@ -35,6 +36,19 @@ TEST(Schedule, InvariantsLeaveTheirLoopAndDeadCodeGoes) {
   builder.leave();
   using enum Primitive;
   EXPECT_EQ(scheduled(builder.finish()), (std::vector{broadcast, sqrt, enter, load, mul, store, leave}));
+}
+
+TEST(Masks, AComparisonJoinsTheBitwiseOperationsThatUseIt) {
+  RoutineBuilder builder(64, true);
+  const Vec x = builder.read(Primitive::load, 0, 0, 64);
+  const Vec is_low = compare(x, Compare::le, x.constant(0));
+  const Vec kept = and_not(is_low, x);
+  builder.write(Primitive::store, 1, 0, 64, and_not(x, kept | is_low));
+  Routine routine = builder.finish();
+  fuse_comparisons(routine.code);
+  using enum Primitive;
+  EXPECT_EQ(scheduled(routine), (std::vector{load, keep_where, set_where, bit_and_not, store}));
+  EXPECT_EQ(static_cast<Compare>(routine.code.instructions()[kept.id].immediate), Compare::not_le);
 }
 
 TEST(Generate, TheHeadlineFitsAPageOnBothIsas) {
