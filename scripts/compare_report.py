@@ -1,4 +1,4 @@
-"""Turns two reports of eltjit-bench into the figures of performance.md and the chart throughput.svg."""
+"""Turns two reports of eltjit-bench into their backend's section of performance.md, and its chart."""
 
 import argparse
 import json
@@ -15,7 +15,8 @@ from matplotlib.figure import Figure as Chart
 Json = dict[str, Any]
 
 BEST, SAME, LIMIT, PLAIN = "oneDNN best", "oneDNN same", "limit", "plain loop"
-BEGIN, END = "<!-- scripts/compare writes from here -->", "<!-- to here -->"
+BEGIN, END = "<!-- scripts/compare writes {} from here -->", "<!-- to here -->"
+NARROWER = "/avx2"
 SECTIONS = {
     "main": "The main job: `nChw16c` with `nc`",
     "functions": "Functions",
@@ -58,9 +59,17 @@ class Report:
             )
             for row in self.data["rows"]
         }
+        self.backend: str = self.group("main")[0].figures["eltjit"]["detail"]
+        self.chart = f"throughput-{self.backend}.svg"
 
     def group(self, name: str) -> list[Row]:
-        return [row for row in self.rows.values() if row.name.startswith(name + "/")]
+        """The rows of the CPU's own backend."""
+        rows = self.rows.values()
+        return [row for row in rows if row.name.startswith(name + "/") and not row.name.endswith(NARROWER)]
+
+    def narrower(self, row: Row) -> Row | None:
+        """The same problem in AVX2 code, on a CPU with AVX-512."""
+        return self.rows.get(row.name + NARROWER)
 
 
 def size_text(count: float) -> str:
@@ -109,14 +118,16 @@ def group_table(group: str, new: Report, old: Report) -> str:
     rows = new.group(group)
     names = dict.fromkeys(name for row in rows for name in row.figures)
     rivals = [name for name in names if name != "eltjit" and not name.startswith("oneDNN")]
-    head = ["Row", "eltjit", *rivals, new.onednn, "on the same layout", old.onednn]
+    head = ["Row", "eltjit", "in AVX2 code", *rivals, new.onednn, "on the same layout", old.onednn]
     lines = []
     for row in rows:
         same_differs = BEST in row.figures and row.median(SAME) != row.median(BEST)
         lines.append(
             [
                 row.name.removeprefix(group + "/"),
-                *(cell(row, name) for name in ["eltjit", *rivals]),
+                cell(row, "eltjit"),
+                cell(new.narrower(row), "eltjit"),
+                *(cell(row, name) for name in rivals),
                 onednn_cell(row),
                 cell(row, SAME) if same_differs else "",
                 onednn_cell(old.rows.get(row.name)),
@@ -127,11 +138,12 @@ def group_table(group: str, new: Report, old: Report) -> str:
 
 def threads_table(new: Report, old: Report) -> str:
     return table(
-        ["Row", "eltjit", "on one thread", new.onednn, old.onednn],
+        ["Row", "eltjit", "in AVX2 code", "on one thread", new.onednn, old.onednn],
         (
             [
                 row.name.removeprefix("threads/"),
                 cell(row, "eltjit"),
+                cell(new.narrower(row), "eltjit"),
                 cell(row, "one thread"),
                 onednn_cell(row),
                 onednn_cell(old.rows.get(row.name)),
@@ -144,12 +156,11 @@ def threads_table(new: Report, old: Report) -> str:
 def hardware(report: Report) -> str:
     cpu = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
     caches = ", ".join(f"L{level} {size_text(size)}" for level, size in enumerate(report.data["caches"], 1))
-    backend = report.group("main")[0].figures["eltjit"]["detail"]
     machine = ", in a virtual machine" if "hypervisor" in cpu["flags"] else ""
     return (
         f"Measured on {cpu['model name']} (family {cpu['cpu family']}, model {cpu['model']}; {caches})"
         f"{machine}, with {report.data['threads']} threads for the rows on all threads. "
-        f"The backend is `{backend}` and the compiler is {report.data['compiler']}."
+        f"The backend is `{report.backend}` and the compiler is {report.data['compiler']}."
     )
 
 
@@ -210,17 +221,18 @@ def page(new: Report, old: Report) -> str:
     furthest = [new.rows[name] for name in new.data["furthest"]]
     parts = [
         hardware(new),
-        "## Targets",
+        f"![Throughput against tensor size, for eltjit, its rivals and the copy limit]({new.chart})",
+        "### Targets",
         *targets(new, old),
-        "## Geometric means",
+        "### Geometric means",
         "Against oneDNN, only rows for which it has JIT code count.",
         means_table(new, old),
-        "## The sweep's ten furthest from the limit",
+        "### The sweep's ten furthest from the limit",
         table(
             ["Problem", "eltjit", LIMIT],
             ([f"`{row.name}`", cell(row, "eltjit"), cell(row, LIMIT)] for row in furthest),
         ),
-        "## Every row",
+        "### Every row",
         *(folded(title.replace("`", ""), group_table(group, new, old)) for group, title in SECTIONS.items()),
     ]
     if new.group("threads"):
@@ -229,7 +241,7 @@ def page(new: Report, old: Report) -> str:
 
 
 def draw(report: Report, path: Path) -> None:
-    rows = [row for row in report.group("curve") if not row.name.endswith("/avx2")]
+    rows = report.group("curve")
     chart = Chart(figsize=(9, 4.6), layout="constrained")
     axes = chart.subplots()
     for contender, label, style in (
@@ -268,9 +280,10 @@ def main() -> None:
     new, old = Report(arguments.new), Report(arguments.old)
 
     path = arguments.docs / "performance.md"
-    before, rest = path.read_text().split(BEGIN)
-    path.write_text(f"{before}{BEGIN}\n\n{page(new, old)}\n\n{END}{rest.split(END)[1]}")
-    draw(new, arguments.docs / "throughput.svg")
+    begin = BEGIN.format(new.backend)
+    before, rest = path.read_text().split(begin)
+    path.write_text(f"{before}{begin}\n\n{page(new, old)}\n\n{END}{rest.split(END, 1)[1]}")
+    draw(new, arguments.docs / new.chart)
 
 
 if __name__ == "__main__":

@@ -32,7 +32,8 @@ void move_bytes(std::byte* const* reads, std::byte* const* writes, std::size_t b
   for (int i = 0; i < Writes; ++i) to[i] = writes[i];
 
   const auto step = [&](std::size_t at) {
-    Vector value{1};
+    // Some CPUs write zeros to memory faster than other data.
+    Vector value = ~Vector{};
     for (int i = 0; i < Reads; ++i) value = i == 0 ? load(from[i] + at) : combine(value, load(from[i] + at));
     // Keeps loads that nothing uses, and keeps the loop from becoming a call of memcpy.
     asm volatile("" : : "x"(value));

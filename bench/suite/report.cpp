@@ -78,7 +78,9 @@ Ranking furthest_from_limit(const std::vector<Result>& results) {
   Ranking ranking;
   for (const Result& result : results) {
     const std::optional<double> ratio = ratio_of(result, {limit_name});
-    if (ratio && result.row->name.starts_with("sweep/")) ranking.emplace_back(*ratio, result.row);
+    const std::string& name = result.row->name;
+    if (ratio && name.starts_with("sweep/") && !name.ends_with(narrower_suffix))
+      ranking.emplace_back(*ratio, result.row);
   }
   std::ranges::sort(ranking);
   ranking.resize(std::min<std::size_t>(ranking.size(), 10));

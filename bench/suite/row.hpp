@@ -29,6 +29,9 @@ struct Settings {
   bool only_onednn = false;
 };
 
+// Ends the name of a row that runs AVX2 code on a CPU with AVX-512.
+inline constexpr const char* narrower_suffix = "/avx2";
+
 struct Row {
   std::string name;                                             // Its group, then a slash, then the rest.
   std::function<std::vector<Figure>(const Settings&)> measure;  // eltjit's figure comes first.

@@ -61,6 +61,8 @@ void add_on_one_backend(Rows& rows, const Workload& workload) {
   const auto add_row = [&](const std::string& name, int threads, std::vector<Target> targets,
                            const std::vector<Target>& common) {
     if (!workload.only_limit) targets.insert(targets.end(), common.begin(), common.end());
+    // Its rivals still use AVX-512, and no user of this CPU gets this code unasked.
+    if (workload.options.backend) targets.clear();
     rows.push_back({name,
                     [=](const Settings& settings) { return measure_workload(workload, threads, settings); },
                     std::move(targets), bytes});
@@ -101,7 +103,7 @@ void add(Rows& rows, const Workload& workload) {
   for (const std::optional<Backend>& backend : backends()) {
     Workload variant = workload;
     variant.options.backend = backend;
-    if (backend) variant.name += "/avx2";
+    if (backend) variant.name += narrower_suffix;
     add_on_one_backend(rows, variant);
   }
 }
