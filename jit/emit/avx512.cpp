@@ -50,6 +50,8 @@ class Avx512Encoder final : public Encoder {
         a_.vpinsrb(view(result.getIdx(), 16), view(first.getIdx(), 16), undisplaced(flexible), immediate);
         break;
       case Primitive::store: return encode_store(instruction, arguments);
+      // Into L1, which is quicker here than leaving the line in L2.
+      case Primitive::prefetch: a_.prefetcht0(static_cast<const Xbyak::Address&>(flexible)); break;
       default: return false;
     }
     return true;

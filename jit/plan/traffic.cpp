@@ -150,22 +150,14 @@ std::int64_t band_bytes(const Nest& nest, const Port& port) {
   return is_band && row_bytes <= 4 * long_run_bytes ? row_bytes * across.step : 0;
 }
 
-// Whether a tile loads a long run and then stores as long a run of partial sums. The CPU then keeps few of
-// the next tile's loads in flight.
-bool alternates_with_sums(const Nest& nest, const Port& port) {
-  const Loop& row = nest.loops.back();
-  return row.strides[partial_sums_tensor] != 0 && row.step * core::size_of(port.type) >= long_run_bytes;
-}
-
-// The hardware follows one long run by itself, and prefetches only slow it down. But a long body looks so few
-// lines ahead that it stalls at each new page, and only the plan knows what follows a short run or a band.
-void plan_prefetches(Nest& nest, const Port& port, bool is_long_body) {
+// Only the plan knows what follows a short run or a band.
+void plan_prefetches(Nest& nest, const Port& port, bool in_long_runs) {
   const std::int64_t run = round_up(run_bytes(nest, port), cache_line_bytes);
   if (contains(nest.streamed, port.tensor)) {
-    if (is_long_body) nest.prefetches.push_back({port, std::nullopt});
+    if (in_long_runs) nest.prefetches.push_back({port, std::nullopt});
   } else if (const std::int64_t band = band_bytes(nest, port); band > 0) {
     nest.prefetches.push_back({port, band});
-  } else if (run < long_run_bytes || is_long_body || alternates_with_sums(nest, port)) {
+  } else if (run < long_run_bytes || in_long_runs) {
     nest.prefetches.push_back({port, std::min(run, 2 * long_run_bytes)});
   }
 }
@@ -181,7 +173,11 @@ void plan_memory(const Region& region, Nest& nest, const core::Problem& problem,
   if (body.cost <= very_long_body * vectors) plan_streams(region, nest, problem, target);
   const bool is_long_body = body.cost > long_body * vectors;
   if (!is_long_body) nest.interleave = std::min(nest.interleave, max_burst_bytes / vector_bytes(target.isa));
-  for (const Port& port : ports) plan_prefetches(nest, port, is_long_body);
+  // With AVX2 the hardware follows one long run by itself, and prefetches only slow it down, unless a long
+  // body looks so few lines ahead that it stalls at each new page. Where a vector is a whole line, they
+  // always pay.
+  const bool in_long_runs = is_long_body || vector_bytes(target.isa) == cache_line_bytes;
+  for (const Port& port : ports) plan_prefetches(nest, port, in_long_runs);
 }
 
 void plan_threads(Pass& pass, double bytes, const Target& target) {

@@ -151,9 +151,10 @@ TEST(Plan, OnlyLongSumsAreFlushed) {
   EXPECT_TRUE(is_flushed(10000));
 }
 
-TEST(Plan, OnlyLongBodiesPrefetchALongRun) {
+TEST(Plan, OnlyLongBodiesAndWideVectorsPrefetchALongRun) {
   const Desc x = f32({64, 1 << 20}, "ab");
   EXPECT_TRUE(first_nest(product(x, x, x)).prefetches.empty());
+  EXPECT_EQ(first_nest(product(x, x, x), {Isa::avx512}).prefetches.size(), 3U);
   EXPECT_EQ(first_nest(core::resolve(core::unary_program(Op::tanh, x, x), {})).prefetches.size(), 2U);
 }
 
@@ -162,15 +163,6 @@ TEST(Plan, AShortBodyTakesTwoLinesAtATimeFromMemory) {
   EXPECT_EQ(first_nest(large, {Isa::avx2}).interleave, 4);
   EXPECT_EQ(first_nest(large, {Isa::avx512}).interleave, 2);
   EXPECT_EQ(first_nest(scaled_by_channel({1, 64, 7, 7}, "nChw16c"), {Isa::avx512}).interleave, 4);
-}
-
-TEST(Plan, ASumIntoALongRowPrefetches) {
-  const auto prefetches = [](std::string_view layout) {
-    const core::Problem sum = sum_of(f32({32, 512, 28, 28}, layout), {f32({32, 512}, "nc")});
-    return only_pass(sum, {Isa::avx512}).regions.at(0).nests.at(1).prefetches.size();
-  };
-  EXPECT_EQ(prefetches("nhwc"), 1U);
-  EXPECT_EQ(prefetches("nChw16c"), 0U);
 }
 
 TEST(Plan, InputsPastL2AreLoadedWithoutMasks) {
