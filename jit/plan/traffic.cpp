@@ -174,8 +174,7 @@ void plan_memory(const Region& region, Nest& nest, const core::Problem& problem,
   const bool is_long_body = body.cost > long_body * vectors;
   if (!is_long_body) nest.interleave = std::min(nest.interleave, max_burst_bytes / vector_bytes(target.isa));
   // With AVX2 the hardware follows one long run by itself, and prefetches only slow it down, unless a long
-  // body looks so few lines ahead that it stalls at each new page. Where a vector is a whole line, they
-  // always pay.
+  // body looks so few lines ahead that it stalls at each new page. Where a vector is a whole line, they pay.
   const bool in_long_runs = is_long_body || vector_bytes(target.isa) == cache_line_bytes;
   for (const Port& port : ports) plan_prefetches(nest, port, in_long_runs);
 }
