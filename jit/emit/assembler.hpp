@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <vector>
 
 namespace eltjit::jit {
@@ -35,6 +36,14 @@ class Assembler : private PlainMemory, public Xbyak::CodeGenerator {
   }
   Xbyak::Label& constants_label() { return constants_label_; }
 
+  // For a constant that an encoder needs itself: it is added once, and reached without a register.
+  // Xbyak 6 and 7 give the result different types.
+  auto shared_constant(const VectorCode::Lanes& lanes) {
+    const auto [entry, is_new] = shared_offsets_.try_emplace(lanes);
+    if (is_new) entry->second = add_constant(lanes);
+    return rip + constants_label_ + entry->second;
+  }
+
   void pad_to(std::size_t alignment) { nop((alignment - getSize() % alignment) % alignment); }
 
   // Each page is touched in turn, so that a short stack faults at its guard page and not beyond.
@@ -59,6 +68,7 @@ class Assembler : private PlainMemory, public Xbyak::CodeGenerator {
  private:
   int vector_bytes_;
   std::vector<std::uint32_t> constants_;
+  std::map<VectorCode::Lanes, std::int32_t> shared_offsets_;
   Xbyak::Label constants_label_;
 };
 

@@ -1,8 +1,6 @@
 // What AVX2 spells in its own way. It has no usable masked moves, so its tails arrive in exact pieces.
 #include "jit/emit/encoder.hpp"
 
-#include <optional>
-
 namespace eltjit::jit {
 namespace {
 
@@ -40,15 +38,10 @@ class Avx2Encoder final : public Encoder {
   }
 
   Xbyak::Address words_to_high_halves() {
-    if (!shuffle_) {
-      VectorCode::Lanes from{};
-      for (std::uint32_t lane = 0; lane < 8; ++lane) from[lane] = 0x01008080 + lane * 0x02020000;
-      shuffle_ = a_.add_constant(from);
-    }
-    return a_.ptr[a_.rip + a_.constants_label() + *shuffle_];
+    VectorCode::Lanes from{};
+    for (std::uint32_t lane = 0; lane < 8; ++lane) from[lane] = 0x01008080 + lane * 0x02020000;
+    return a_.ptr[a_.shared_constant(from)];
   }
-
-  std::optional<std::int32_t> shuffle_;
 };
 
 }  // namespace

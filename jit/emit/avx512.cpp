@@ -2,7 +2,6 @@
 #include "jit/emit/encoder.hpp"
 
 #include <algorithm>
-#include <optional>
 
 namespace eltjit::jit {
 namespace {
@@ -32,7 +31,7 @@ class Avx512Encoder final : public Encoder {
         break;
       case Primitive::set_where:
         a_.vcmpps(a_.k1, first, flexible, immediate);
-        a_.vblendmps(result | a_.k1, third, all_ones());
+        a_.vblendmps(result | a_.k1, third, a_.ptr_b[a_.shared_constant({~0U})]);
         break;
       case Primitive::insert_quad: a_.vinsertf32x4(ymm(result), ymm(first), flexible, immediate); break;
       case Primitive::insert_half:
@@ -83,21 +82,11 @@ class Avx512Encoder final : public Encoder {
 
   // From a constant, since the scratch registers may hold the address.
   const Xbyak::Opmask& leading_bytes(int count) {
-    std::optional<std::int32_t>& offset = masks_[count];
     const std::uint64_t mask = only(count) - 1;
-    if (!offset)
-      offset = a_.add_constant({static_cast<std::uint32_t>(mask), static_cast<std::uint32_t>(mask >> 32U)});
-    a_.kmovq(a_.k1, a_.ptr[a_.rip + a_.constants_label() + *offset]);
+    const VectorCode::Lanes halves{static_cast<std::uint32_t>(mask), static_cast<std::uint32_t>(mask >> 32U)};
+    a_.kmovq(a_.k1, a_.ptr[a_.shared_constant(halves)]);
     return a_.k1;
   }
-
-  Xbyak::Address all_ones() {
-    if (!ones_) ones_ = a_.add_constant({~0U});
-    return a_.ptr_b[a_.rip + a_.constants_label() + *ones_];
-  }
-
-  std::array<std::optional<std::int32_t>, 64> masks_;
-  std::optional<std::int32_t> ones_;
 };
 
 }  // namespace
