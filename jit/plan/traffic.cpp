@@ -162,11 +162,11 @@ void plan_prefetches(Nest& nest, const Port& port, bool in_long_runs) {
   }
 }
 
-void plan_memory(const Region& region, Nest& nest, const core::Problem& problem, const Target& target) {
+void plan_memory(const Region& region, Nest& nest, TensorSet large, const core::Problem& problem,
+                 const Target& target) {
   const Body& body = *nest.body;
   std::vector<Port> ports = body.inputs;
   for (const Result& result : body.results) ports.push_back(result.port);
-  const TensorSet large = past_l2(problem, body.read | body.written, target);
   std::erase_if(ports, [&](const Port& port) { return !contains(large, port.tensor); });
   double vectors = 0;
   for (const Port& port : ports) vectors += static_cast<double>(core::size_of(port.type)) / body.lane_bytes;
@@ -203,19 +203,20 @@ bool outgrows_caches(const core::Problem& problem, TensorSet tensors, const Targ
 
 void plan_traffic(Pass& pass, const core::Problem& problem, const Target& target) {
   TensorSet touched = 0;
+  for (const Region& region : pass.regions) {
+    for (const Nest& nest : region.nests) touched |= nest.body->read | nest.body->written;
+  }
+  const TensorSet large = past_l2(problem, touched, target);
+  // Masked loads that miss L2 take up to three times as long as plain ones.
   for (Region& region : pass.regions) {
-    for (Nest& nest : region.nests) {
-      touched |= nest.body->read | nest.body->written;
-      // Masked loads that miss L2 take up to three times as long as plain ones.
-      nest.unmasked = past_l2(problem, nest.body->read, target);
-    }
+    for (Nest& nest : region.nests) nest.unmasked = large & nest.body->read;
   }
   plan_threads(pass, bytes_of(problem, touched), target);
   // Within the caches, the next reader of an output finds it there.
   if (!outgrows_caches(problem, touched, target)) return;
   for (Region& region : pass.regions) {
     for (Nest& nest : region.nests) {
-      plan_memory(region, nest, problem, target);
+      plan_memory(region, nest, large, problem, target);
       pass.streamed |= nest.streamed;
     }
   }
