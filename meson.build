@@ -36,7 +36,9 @@ onednn_dep = cpp.find_library(
   header_args: prefix_args,
   required: get_option('onednn'),
 )
-library_deps = [openmp_dep, threads_dep, onednn_dep]
+# Before glibc 2.34, dlopen is in a library of its own.
+dl_dep = cpp.find_library('dl')
+library_deps = [openmp_dep, threads_dep, dl_dep, onednn_dep]
 library_args = ['-DELTJIT_WITH_ONEDNN=@0@'.format(onednn_dep.found().to_int())]
 
 sources = []
@@ -49,7 +51,8 @@ subdir('dispatch')
 internal_lib = static_library(
   'eltjit_internal',
   sources,
-  cpp_args: library_args,
+  # A large frame must not step over the guard page of a host's small stack.
+  cpp_args: library_args + ['-fstack-clash-protection'],
   include_directories: includes,
   dependencies: library_deps,
   gnu_symbol_visibility: 'inlineshidden',

@@ -1,8 +1,10 @@
 #include "dispatch/backends.hpp"
 
 #include "core/errors.hpp"
+#include "core/float_mode.hpp"
 #include "core/names.hpp"
 #include "dispatch/cpu.hpp"
+#include "dispatch/execute.hpp"
 #include "dispatch/settings.hpp"
 #include "jit/runtime/stub.hpp"
 
@@ -16,8 +18,11 @@ using detail::KernelState;
 
 bool is_generated(Backend backend) { return backend <= Backend::avx2; }
 
+jit::Isa isa_of(Backend backend) { return backend == Backend::avx512 ? jit::Isa::avx512 : jit::Isa::avx2; }
+
 void use_generator(KernelState& state, Backend backend) {
-  jit::MachineCode machine_code = jit::generate(state.problem, target_for(backend));
+  state.target.isa = isa_of(backend);
+  jit::MachineCode machine_code = jit::generate(state.problem, state.target);
   const jit::Code& code = state.code.emplace(machine_code.bytes);
   state.code_size = machine_code.code_size;
   state.direct_entry = machine_code.direct_entry;
@@ -29,7 +34,7 @@ void use_generator(KernelState& state, Backend backend) {
 // A bare function cannot report a failure, and to return would pass off an unwritten output as a result.
 void run_behind_stub(const void* state, void* const* arguments) noexcept {
   try {
-    static_cast<const KernelState*>(state)->fallback->run(arguments);
+    run_fallback(*static_cast<const KernelState*>(state), arguments);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "eltjit: a fallback failed behind a function pointer: %s\n", error.what());
     std::abort();
@@ -81,27 +86,26 @@ std::optional<Error> try_backend(KernelState& state, Backend backend) {
 
 }  // namespace
 
-jit::Target target_for(Backend backend) {
-  jit::Target target = host_cpu().target;
-  target.isa = backend == Backend::avx512 ? jit::Isa::avx512 : jit::Isa::avx2;
-  return target;
-}
+jit::Target host_target() { return host_cpu().target; }
 
 std::string obstacle_to(Backend backend) {
   if (backend < settings().max_backend) {
     return std::string("ELTJIT_MAX_BACKEND is ").append(core::name_of(settings().max_backend));
   }
   if (is_generated(backend)) {
-    const std::string_view lack = host_cpu().lacks(target_for(backend).isa);
+    const std::string_view lack = host_cpu().lacks(isa_of(backend));
     if (!lack.empty()) return std::string("the CPU lacks ").append(lack);
   }
   if (backend == Backend::onednn && ref::onednn_version().empty()) return "this build has no oneDNN";
   return {};
 }
 
-std::shared_ptr<const KernelState> make_kernel(core::Problem problem, std::optional<Backend> asked) {
+std::shared_ptr<const KernelState> make_kernel(core::Problem problem, std::optional<Backend> asked,
+                                               const jit::Target& target) {
   if (asked > Backend::scalar) core::reject("the options name no backend: ", static_cast<int>(*asked));
+  const core::FloatMode mode;
   const auto state = std::make_shared<KernelState>(std::move(problem));
+  state->target = target;
   state->verifies = settings().verify;
   for (const Backend backend : all_backends) {
     if (asked && asked != backend) continue;

@@ -14,10 +14,11 @@ inline constexpr std::array all_backends{Backend::avx512, Backend::avx2, Backend
 // Why the CPU, the build or the environment rules a backend out; empty if they do not.
 std::string obstacle_to(Backend backend);
 
-// On the backend asked for, or else on the best that works.
-std::shared_ptr<const detail::KernelState> make_kernel(core::Problem problem, std::optional<Backend> asked);
+// This machine, as the generator is told of it. The backend sets the ISA.
+jit::Target host_target();
 
-// What the generator is told for avx2 or avx512.
-jit::Target target_for(Backend backend);
+// On the backend asked for, or else on the best that works.
+std::shared_ptr<const detail::KernelState> make_kernel(core::Problem problem, std::optional<Backend> asked,
+                                                       const jit::Target& target = host_target());
 
 }  // namespace eltjit::dispatch

@@ -1,7 +1,8 @@
 #include "dispatch/inspect.hpp"
 
+#include "dispatch/backends.hpp"
 #include "dispatch/cpu.hpp"
-#include "dispatch/kernel_state.hpp"
+#include "dispatch/process.hpp"
 #include "dispatch/threads.hpp"
 #include "jit/runtime/stub.hpp"
 
@@ -11,6 +12,11 @@ CodeView machine_code(const Kernel& kernel) {
   const detail::KernelState& state = detail::KernelAccess::state(kernel);
   if (!state.code) return {};
   return {state.code->bytes().first(state.code_size), state.code->bytes().subspan(state.code_size)};
+}
+
+Kernel compile_for(const Program& program, const jit::Target& target, const Options& options) {
+  const ForkBarrier barrier;
+  return detail::KernelAccess::make(make_kernel(core::resolve(program, options), options.backend, target));
 }
 
 SystemInfo system_info() {

@@ -1,6 +1,8 @@
 // A look inside, for the command-line tool, the benchmark and the tests. Not installed.
 #pragma once
 
+#include "jit/generate.hpp"
+
 #include <eltjit/kernel.hpp>
 
 #include <cstdint>
@@ -16,6 +18,10 @@ struct CodeView {
 };
 
 CodeView machine_code(const Kernel& kernel);
+
+// Like `compile`, but for another machine's caches and tuning, and past the cache. `options` picks the
+// backend, and with it the ISA, as ever.
+Kernel compile_for(const Program& program, const jit::Target& target, const Options& options = {});
 
 struct SystemInfo {
   std::string cpu_features;  // Those present, of the ones that matter here.

@@ -1,7 +1,7 @@
 #include "core/errors.hpp"
+#include "core/float_mode.hpp"
 #include "core/names.hpp"
 #include "core/out_of_memory.hpp"
-#include "dispatch/backends.hpp"
 #include "dispatch/execute.hpp"
 #include "dispatch/kernel_state.hpp"
 #include "dispatch/process.hpp"
@@ -32,7 +32,10 @@ void Kernel::execute(std::span<void* const> pointers, const detail::Pointee* poi
   const KernelState& state = KernelAccess::state(*this);
   state.signature.check_types(pointers.size(), pointees);
   state.signature.check_addresses(pointers.data());
-  if (state.verifies) return dispatch::run_and_verify(state, pointers.data(), pool);
+  if (state.verifies) [[unlikely]] {
+    const core::FloatMode mode(core::FloatMode::Subnormals::as_the_caller_has_them);
+    return dispatch::run_and_verify(state, pointers.data(), pool);
+  }
   dispatch::run_checked(state, pointers.data(), pool);
 }
 
@@ -41,13 +44,13 @@ Backend Kernel::backend() const { return KernelAccess::state(*this).backend; }
 std::string Kernel::explain() const {
   const KernelState& state = KernelAccess::state(*this);
   const dispatch::ForkBarrier barrier;
+  const core::FloatMode mode;
   return core::reporting_bad_alloc([&] {
     std::string text =
         std::string("backend: ").append(core::name_of(state.backend)) + '\n' + state.passed_over;
     if (state.why_no_code) text.append("no function pointer: ").append(state.why_no_code->what()) += '\n';
     text += core::describe(state.problem);
-    return text + (state.fallback ? state.fallback->explain()
-                                  : jit::explain(state.problem, dispatch::target_for(state.backend)));
+    return text + (state.fallback ? state.fallback->explain() : jit::explain(state.problem, state.target));
   });
 }
 

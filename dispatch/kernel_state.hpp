@@ -31,6 +31,7 @@ struct KernelState {
   std::optional<Error> why_no_code;
 
   // Generated code only.
+  jit::Target target;
   jit::ArrayEntry array_entry = nullptr;
   std::vector<jit::MachineCode::Pass> passes;
   std::size_t workspace_bytes = 0;

@@ -23,7 +23,7 @@ install_subdir('../include/eltjit', install_dir: get_option('includedir'))
 
 # What a program that links the static library must link as well.
 static_link_args = prefix_link_args + (onednn_dep.found() ? ['-ldnnl'] : [])
-static_link_args += ['-fopenmp', '-pthread', '-lstdc++', '-lm']
+static_link_args += ['-fopenmp', '-pthread', '-ldl', '-lstdc++', '-lm']
 link_args = ['-L${libdir}', '-leltjit'] + prefix_link_args
 static_only = get_option('default_library') == 'static'
 

@@ -34,7 +34,7 @@ if is_plain_build
     'unload_test',
     'unload_test.cpp',
     cpp_args: '-DPLUGIN_PATH="@0@"'.format(plugin.full_path()),
-    dependencies: [gtest_dep, cpp.find_library('dl')],
+    dependencies: [gtest_dep, dl_dep],
     override_options: test_options,
   )
   test('unload', unload_test, depends: plugin, env: {'OMP_NUM_THREADS': '3'}, timeout: 120)
