@@ -36,6 +36,12 @@ class Generator {
     result_.stack_bytes += plan_.workspace_bytes;
     if (plan_.passes.size() > 1) emit_sequence(a_, tensors_, result_.code);
     if (!plan_.threaded) result_.code.passes.clear();
+    if (plan_.threaded) {
+      Schedule::Variant& variant = result_.code.schedule.variants.emplace_back();
+      variant.workspace_bytes = plan_.workspace_bytes;
+      for (const MachineCode::Pass& pass : result_.code.passes)
+        variant.passes.push_back({pass.entry, {pass.max_tasks, 1, pass.max_tasks}});
+    }
     a_.finish(result_.code);
     return std::move(result_);
   }

@@ -22,6 +22,8 @@ sources += files(
   'plan/summation.cpp',
   'plan/tiling.cpp',
   'plan/traffic.cpp',
+  'size.cpp',
+  'tuning.cpp',
   'vector_code.cpp',
 )
 subdir('math')

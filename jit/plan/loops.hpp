@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/problem.hpp"
+#include "jit/size.hpp"
 
 #include <array>
 #include <bit>
@@ -28,9 +29,6 @@ template <class Visit>
 void for_each_member(std::uint64_t set, Visit visit) {
   for (; set != 0; set &= set - 1) visit(std::countr_zero(set));
 }
-
-constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-constexpr std::int64_t round_up(std::int64_t a, std::int64_t b) { return ceil_div(a, b) * b; }
 
 struct Loop {
   std::int64_t extent = 1;

@@ -13,19 +13,12 @@
 
 namespace eltjit::jit {
 
-constexpr int vector_bytes(Isa isa) { return isa == Isa::avx512 ? 64 : 32; }
-constexpr bool has_masks(Isa isa) { return isa == Isa::avx512; }
-constexpr int vector_registers(Isa isa) { return isa == Isa::avx512 ? 32 : 16; }
-
 // How the points of a tile make vectors. A row is the tile's part of the innermost loop.
 enum class Tiling : std::uint8_t {
   rows,        // Each row is cut into vectors.
   folded,      // Vectors run on from one row into the next.
   transposed,  // As `rows`; tensors that are dense across rows go through 4x4 transposes.
 };
-
-inline constexpr int quad_bytes = 16;
-inline constexpr int cache_line_bytes = 64;
 
 // Each tile asks for the lines that lie so far past its own, or else only for the first of the next page.
 struct Prefetch {
