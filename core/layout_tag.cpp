@@ -7,20 +7,30 @@
 #include <algorithm>
 #include <charconv>
 #include <string>
+#include <utility>
 
 namespace eltjit::core {
 namespace {
 
 constexpr std::size_t max_tag_length = 64;
 constexpr std::string_view positions = "abcdefgh";
+// The letters of oneDNN's names, each in logical order: activations, weights, sequences, and the states and
+// weights of recurrent layers. A tag is of the first that has all its letters.
+constexpr std::array<std::string_view, 5> alphabets{axis_letters, "goidhw", "tnc", "ldnc", "ldigo"};
+
+// Names whose letters do not spell the layout. oneDNN lays out the last two as gOI, despite their names.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 4> irregular_names{
+    {{"x", "a"},
+     {"channels_last_3d", "acdeb"},
+     {"giohw2i8o16i2o", "abcde2c8b16c2b"},
+     {"giodhw2i8o16i2o", "abcdef2c8b16c2b"}}};
 
 class TagParser {
  public:
-  explicit TagParser(std::string_view text) : text_(text), tag_(normalised(text)) {
-    if (tag_ == "x") tag_ = positions.substr(0, 1);
-  }
+  explicit TagParser(std::string_view text) : text_(text), tag_(normalised(text)) {}
 
   LayoutTag parse(std::size_t rank) {
+    spell_out(rank);
     // The other messages quote the tag, so they must not be given a NUL or a part of a UTF-8 sequence.
     for (const unsigned char byte : tag_) {
       if (byte < ' ' || byte > '~')
@@ -40,9 +50,27 @@ class TagParser {
     reject("layout tag \"", text_, "\": ", parts...);
   }
 
+  void spell_out(std::size_t rank) {
+    for (const auto& [name, positional] : irregular_names) {
+      if (tag_ == name) tag_ = positional;
+    }
+    if (tag_ != "channels_last" && tag_ != "channels-last" && tag_ != "channelslast") return;
+    if (rank < 2) refuse("dims of rank ", rank, " have no channels");
+    tag_ = positions.substr(0, rank);
+    std::rotate(tag_.begin() + 1, tag_.begin() + 2, tag_.end());
+  }
+
+  // Where none has all the letters, the one that has most, so that the message blames the odd one.
+  static std::string_view alphabet_of(std::string_view outer) {
+    return *std::ranges::max_element(alphabets, {}, [&](std::string_view alphabet) {
+      return std::ranges::count_if(outer,
+                                   [&](char it) { return alphabet.find(it) != std::string_view::npos; });
+    });
+  }
+
   void name_axes(std::string_view outer) {
     const bool positional = outer.find('a') != std::string_view::npos;
-    const std::string_view alphabet = positional ? positions.substr(0, outer.size()) : axis_letters;
+    const std::string_view alphabet = positional ? positions.substr(0, outer.size()) : alphabet_of(outer);
     for (const char letter : outer) {
       if (alphabet.find(letter) == std::string_view::npos) {
         refuse("'", letter, "' is no axis; use letters of \"", alphabet,
@@ -53,7 +81,7 @@ class TagParser {
     for (std::size_t index = 0; index < alphabet.size(); ++index) {
       if (outer.find(alphabet[index]) == std::string_view::npos) continue;
       axes_ += alphabet[index];
-      if (!positional) layout_.letters |= 1U << index;
+      if (alphabet == axis_letters) layout_.letters |= 1U << index;
     }
   }
 

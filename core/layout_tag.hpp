@@ -1,4 +1,4 @@
-// oneDNN's layout tags, such as nChw16c and aBcd16b.
+// oneDNN's layout tags, such as nChw16c, OIhw16i16o and aBcd16b.
 #pragma once
 
 #include <eltjit/desc.hpp>
@@ -9,7 +9,7 @@
 
 namespace eltjit::core {
 
-// The letters of named tags, in logical order.
+// The letters that place a tensor, in logical order. Other names only stand for a positional tag.
 inline constexpr std::string_view axis_letters = "ncdhw";
 inline constexpr int max_blocks = 4;
 inline constexpr int max_block_size = 1 << 16;

@@ -37,6 +37,28 @@ TEST(Dnnl, LayoutsConvertBothWays) {
   }
 }
 
+TEST(Dnnl, EveryTagInItsHeaderMeansTheSameHere) {
+  struct Name {
+    std::string_view text;
+    dnnl_format_tag_t tag;
+  };
+  static constexpr Name names[] = {
+#include "dnnl_tags.inc"
+  };
+  // Unequal, and each longer than any block, so that no two strides tie.
+  const memory::dims extents{131, 130, 133, 134, 135, 2, 3, 4, 1, 1, 1, 1};
+  int checked = 0;
+  for (const auto& [text, tag] : names) {
+    const std::size_t rank = std::min(text.find_first_of("0123456789"), text.size());
+    const memory::dims dims(extents.begin(), extents.begin() + static_cast<int>(rank));
+    const memory::desc theirs(dims, Type::u8, static_cast<Tag>(tag), true);
+    if (!theirs || rank > max_rank) continue;
+    EXPECT_TRUE(detail::DnnlLayout(theirs).matches(Desc(DType::u8, dims, text))) << text;
+    ++checked;
+  }
+  EXPECT_GT(checked, std::ssize(names) - 20);
+}
+
 TEST(Dnnl, ACopyWritesWhatOneDnnsReorderWrites) {
   const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   dnnl::stream stream(engine);

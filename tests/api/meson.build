@@ -1,7 +1,12 @@
 # These see the library as a user does: through the installed headers and the exported names.
-api_sources = files('dlpack_test.cpp')
+api_sources = files('dlpack_test.cpp', 'tag_test.cpp')
 if onednn_dep.found()
   api_sources += files('dnnl_test.cpp')
+  api_sources += custom_target(
+    output: 'dnnl_tags.inc',
+    command: [import('python').find_installation(), files('list_tags.py'), cpp.cmd_array(), prefix_args],
+    capture: true,
+  )
 endif
 
 test(
