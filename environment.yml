@@ -4,5 +4,6 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
+  - dlpack=1.*
   - onednn=3.*=omp*
   - xbyak=7.*

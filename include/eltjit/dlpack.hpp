@@ -5,7 +5,9 @@
 
 #include <dlpack/dlpack.h>
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string>
 
@@ -27,28 +29,75 @@ inline DType type_from_dlpack(DLDataType type) {
                                             ") is none of f32, bf16, f16, s8 and u8");
 }
 
+// DLManagedTensorVersioned, which headers before DLPack 1.0 lack.
+template <class T>
+concept VersionedTensor = requires(const T& managed) {
+  managed.version.major;
+  managed.flags;
+  managed.dl_tensor;
+};
+
+// Another major version may lay out all that follows the version differently.
+const DLTensor& tensor_in(const VersionedTensor auto& managed) {
+  if (managed.version.major != 1) {
+    throw Error(Error::Code::unsupported,
+                "the tensor is of DLPack " + std::to_string(managed.version.major) + ".x, not 1.x");
+  }
+  return managed.dl_tensor;
+}
+
 }  // namespace detail
 
 /// The same tensor as a `Desc`; an `Error` if there is none. Its kernel argument is `data_of(tensor)`.
 inline Desc from_dlpack(const DLTensor& tensor) {
-  if (tensor.device.device_type != kDLCPU && tensor.device.device_type != kDLCUDAHost) {
-    throw Error(Error::Code::unsupported, "from_dlpack: the tensor is on device type " +
-                                              std::to_string(tensor.device.device_type) + ", not the CPU");
+  const DLDeviceType device = tensor.device.device_type;
+  if (device != kDLCPU && device != kDLCUDAHost && device != kDLROCMHost) {
+    throw Error(Error::Code::unsupported,
+                "from_dlpack: the tensor is on device type " + std::to_string(device) + ", not the CPU");
   }
   if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) {
     throw Error(Error::Code::invalid_argument, "from_dlpack: the rank is negative or the shape is null");
   }
   const DType type = detail::type_from_dlpack(tensor.dtype);
-  const auto per_axis = [&](const std::int64_t* values) {
-    return Dims(std::span(values, static_cast<std::size_t>(tensor.ndim)));
-  };
-  if (tensor.strides == nullptr) return {type, per_axis(tensor.shape)};
-  return Desc::strided(type, per_axis(tensor.shape), per_axis(tensor.strides));
+  for (const std::int64_t extent : std::span(tensor.shape, tensor.ndim <= max_rank ? tensor.ndim : 0)) {
+    // In a Desc, some such values stand for run-time extents.
+    if (extent < 0) throw Error(Error::Code::invalid_argument, "from_dlpack: an extent is negative");
+  }
+  const auto rank = static_cast<std::size_t>(tensor.ndim);
+  const Desc dense(type, std::span<const std::int64_t>(tensor.shape, rank));
+  if (tensor.strides == nullptr || dense.bytes() == 0) return dense;
+  // A stride that is never taken may be anything, and should not make equal tensors differ.
+  std::array<std::int64_t, max_rank> strides{};
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    strides[axis] = tensor.shape[axis] == 1 ? dense.strides()[axis] : tensor.strides[axis];
+  }
+  return Desc::strided(type, dense.dims(), std::span(strides).first(rank));
 }
 
 /// The address of the tensor's first element, which is `data` plus `byte_offset`.
 inline void* data_of(const DLTensor& tensor) noexcept {
   return static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
+}
+
+/// The same for a `DLManagedTensorVersioned`, which must be of DLPack 1.x.
+Desc from_dlpack(const detail::VersionedTensor auto& managed) {
+  return from_dlpack(detail::tensor_in(managed));
+}
+
+/// Its first element, as an input's argument.
+const void* const_data_of(const detail::VersionedTensor auto& managed) {
+  return data_of(detail::tensor_in(managed));
+}
+
+/// Its first element, as an output's argument; an `Error` if it is read-only.
+void* data_of(const detail::VersionedTensor auto& managed) {
+  constexpr std::uint64_t read_only = 1;
+  const DLTensor& tensor = detail::tensor_in(managed);
+  if ((managed.flags & read_only) != 0) {
+    throw Error(Error::Code::invalid_argument,
+                "data_of: the tensor is read-only; for an input, use const_data_of");
+  }
+  return data_of(tensor);
 }
 
 }  // namespace eltjit

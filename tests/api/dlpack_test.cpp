@@ -4,8 +4,24 @@
 #include "refusal.hpp"
 
 #include <array>
+#include <limits>
 #include <numeric>
 #include <vector>
+
+#ifndef DLPACK_MAJOR_VERSION
+// Debian 12's header is older than this type. The build on conda-forge's libraries has the real one.
+struct DLManagedTensorVersioned {
+  struct {
+    std::uint32_t major, minor;
+  } version;
+  void* manager_ctx;
+  void (*deleter)(DLManagedTensorVersioned*);
+  std::uint64_t flags;
+  DLTensor dl_tensor;
+};
+#define DLPACK_FLAG_BITMASK_READ_ONLY 1U
+#define DLPACK_FLAG_BITMASK_IS_COPIED 2U
+#endif
 
 namespace eltjit {
 namespace {
@@ -49,6 +65,44 @@ TEST_F(Dlpack, AKernelReadsATransposedViewAtAnOffset) {
   std::vector<float> dense(6);
   copy(from_dlpack(tensor), Desc(DType::f32, {2, 3})).run(data_of(tensor), dense.data());
   EXPECT_EQ(dense, (std::vector<float>{2, 8, 14, 3, 9, 15}));
+}
+
+TEST_F(Dlpack, AStrideThatIsNeverTakenMayBeAnything) {
+  using Limits = std::numeric_limits<std::int64_t>;
+  tensor.ndim = 3;
+  for (const std::int64_t any : {Limits::min(), std::int64_t{-1}, std::int64_t{0}, Limits::max()}) {
+    std::array<std::int64_t, 3> strides{3, 1, any};
+    tensor.strides = strides.data();
+    shape = {2, 3, 1};
+    EXPECT_EQ(from_dlpack(tensor), Desc(DType::f32, {2, 3, 1})) << any;
+    shape = {2, 3, 0};
+    EXPECT_EQ(from_dlpack(tensor), Desc(DType::f32, {2, 3, 0})) << any;
+  }
+}
+
+TEST_F(Dlpack, PinnedMemoryIsTheCpus) {
+  for (const DLDeviceType device : {kDLCUDAHost, kDLROCMHost}) {
+    tensor.device.device_type = device;
+    EXPECT_EQ(from_dlpack(tensor), Desc(DType::f32, {2, 3}));
+  }
+}
+
+TEST_F(Dlpack, AReadOnlyVersionedTensorIsOnlyAnInput) {
+  const DLManagedTensorVersioned x{{1, 99}, nullptr, nullptr, DLPACK_FLAG_BITMASK_READ_ONLY, tensor};
+  tensor.byte_offset = 6 * sizeof(float);
+  const DLManagedTensorVersioned z{{1, 0}, nullptr, nullptr, DLPACK_FLAG_BITMASK_IS_COPIED, tensor};
+  const Kernel negate = unary(Op::neg, from_dlpack(x), from_dlpack(z));
+  negate.run(const_data_of(x), data_of(z));
+  EXPECT_EQ(std::vector(&data[6], &data[13]), (std::vector<float>{0, -1, -2, -3, -4, -5, 12}));
+  EXPECT_TRUE(is_refused([&] { negate.run(const_data_of(z), data_of(x)); }, "read-only"));
+  EXPECT_TRUE(is_refused([&] { negate.run(const_data_of(z), const_data_of(x)); }, "const"));
+}
+
+TEST_F(Dlpack, RefusesAnotherMajorVersion) {
+  const DLManagedTensorVersioned x{{2, 0}, nullptr, nullptr, 0, tensor};
+  EXPECT_TRUE(is_refused([&] { from_dlpack(x); }, "DLPack 2.x"));
+  EXPECT_TRUE(is_refused([&] { const_data_of(x); }, "DLPack 2.x"));
+  EXPECT_TRUE(is_refused([&] { data_of(x); }, "DLPack 2.x"));
 }
 
 TEST_F(Dlpack, RefusesOtherTypes) {
