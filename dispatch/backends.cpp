@@ -27,8 +27,10 @@ void use_generator(KernelState& state, Backend backend) {
   state.code_size = machine_code.code_size;
   state.direct_entry = machine_code.direct_entry;
   state.array_entry = code.entry<jit::ArrayEntry>(machine_code.array_entry);
-  state.passes = std::move(machine_code.passes);
-  state.workspace_bytes = machine_code.workspace_bytes;
+  if (machine_code.schedule.outgrows_stack) {
+    state.why_no_function.emplace(Error::Code::unsupported, "its intermediate results may outgrow the stack");
+  }
+  state.schedule = std::move(machine_code.schedule);
 }
 
 // A bare function cannot report a failure, and to return would pass off an unwritten output as a result.
@@ -43,7 +45,7 @@ void run_behind_stub(const void* state, void* const* arguments) noexcept {
 
 void add_stub(KernelState& state) {
   if (state.code) return;
-  const auto count = static_cast<int>(state.problem.tensors.size());
+  const auto count = static_cast<int>(state.argument_count());
   state.code_size = state.code.emplace(jit::generate_stub(count, run_behind_stub, &state)).bytes().size();
 }
 
@@ -57,7 +59,7 @@ void use_scalar(KernelState& state) {
   try {
     add_stub(state);
   } catch (const Error& error) {
-    state.why_no_code = error;
+    state.why_no_function = error;
     state.was_short_of_memory |= error.code() == Error::Code::out_of_memory;
   }
 }
@@ -86,7 +88,11 @@ std::optional<Error> try_backend(KernelState& state, Backend backend) {
 
 }  // namespace
 
-jit::Target host_target() { return host_cpu().target; }
+jit::Target host_target() {
+  jit::Target target = host_cpu().target;
+  target.tuning = settings().tuning.value_or(target.tuning);
+  return target;
+}
 
 std::string obstacle_to(Backend backend) {
   if (backend < settings().max_backend) {

@@ -12,6 +12,7 @@ namespace {
 // Estimates, on the high side, of what cannot be asked for its size.
 constexpr std::size_t listing_bytes = 384;
 constexpr std::size_t allocator_bytes = 384;
+constexpr std::size_t unknowns_bytes = 16 << 10;
 constexpr std::size_t onednn_bytes_per_node = 16 << 10;
 
 std::size_t footprint(const detail::KernelState& state) {
@@ -20,6 +21,10 @@ std::size_t footprint(const detail::KernelState& state) {
                                     problem.nodes.capacity() * sizeof(core::Node);
   std::size_t bytes = sizeof(state) + problem_bytes + state.passed_over.capacity() + allocator_bytes;
   if (state.code) bytes += state.code->footprint();
+  for (const jit::Schedule::Variant& variant : state.schedule.variants) {
+    bytes += sizeof(variant) + variant.passes.capacity() * sizeof(jit::Schedule::Pass);
+  }
+  if (state.schedule.unknowns) bytes += unknowns_bytes;
   if (state.fallback) bytes += 2 * problem_bytes;
   if (state.backend == Backend::onednn) bytes += problem.nodes.size() * onednn_bytes_per_node;
   return bytes;

@@ -1,12 +1,16 @@
 #include "dispatch/execute.hpp"
 
+#include "core/errors.hpp"
 #include "core/float_mode.hpp"
+#include "core/out_of_memory.hpp"
 #include "dispatch/threads.hpp"
 
 #include <alloca.h>
 
 #include <algorithm>
 #include <array>
+#include <memory>
+#include <new>
 
 namespace eltjit::dispatch {
 namespace {
@@ -14,6 +18,11 @@ namespace {
 // A caller's pool has an unknown size. This many tasks keep any 64 threads or fewer four fifths busy, and
 // cost a small pool little.
 constexpr int max_pool_tasks = 256;
+
+// Where the heap may be used, only a workspace so small is worth the stack.
+constexpr std::int64_t max_optional_stack_bytes = 16 << 10;
+
+using Pass = jit::Schedule::Pass;
 
 struct Shares {
   jit::PassEntry entry;
@@ -28,6 +37,20 @@ void run_share(const void* work, int index) {
   shares.entry(shares.arguments, first_step(index, shares.count), first_step(index + 1, shares.count));
 }
 
+int count_tasks(const Pass& pass, const std::int64_t* extents) {
+  const Mxcsr mode;
+  return pass.tasks.count(extents);
+}
+
+std::unique_ptr<std::byte[]> allocate_workspace(std::int64_t bytes) {
+  std::unique_ptr<std::byte[]> memory(new (std::nothrow) std::byte[bytes]);
+  if (memory) return memory;
+  return core::reporting_bad_alloc([&]() -> std::unique_ptr<std::byte[]> {
+    core::fail(Error::Code::out_of_memory, "there is no memory for ", bytes,
+               " bytes of intermediate results");
+  });
+}
+
 }  // namespace
 
 void run_fallback(const detail::KernelState& state, void* const* arguments) {
@@ -36,22 +59,33 @@ void run_fallback(const detail::KernelState& state, void* const* arguments) {
 }
 
 void run_passes(const detail::KernelState& state, void* const* arguments, const detail::Pool* pool) {
-  const int max_tasks = pool != nullptr ? max_pool_tasks : std::min(available_threads(), jit::pass_steps);
-  if (max_tasks == 1) {
+  const std::size_t argument_count = state.argument_count();
+  const auto* extents = static_cast<const std::int64_t*>(arguments[argument_count - 1]);  // If there are any.
+  const jit::Schedule::Variant& variant = state.schedule.choose(extents);
+  int max_tasks = 1;
+  {
     const Mxcsr mode;
-    return state.array_entry(arguments);
+    if (std::ranges::any_of(variant.passes,
+                            [&](const Pass& pass) { return pass.tasks.count(extents) > 1; })) {
+      max_tasks = pool != nullptr ? max_pool_tasks : available_threads();
+    }
+    if (max_tasks == 1 && !state.schedule.outgrows_stack) return state.array_entry(arguments);
   }
-  std::array<void*, core::max_tensors> with_workspace;
-  if (state.workspace_bytes > 0) {
-    // On the stack, as behind the function pointer, so that a run cannot fail for want of memory. The library
-    // is compiled to touch each page on the way, so that a stack that is too small faults at its guard.
-    *std::copy_n(arguments, state.problem.tensors.size(), with_workspace.begin()) =
-        alloca(state.workspace_bytes);
+
+  std::array<void*, core::max_tensors + 2> with_workspace;
+  std::unique_ptr<std::byte[]> on_heap;
+  if (const std::int64_t bytes = variant.workspace_bytes.evaluate(extents); bytes > 0) {
+    if (state.schedule.outgrows_stack && bytes > max_optional_stack_bytes)
+      on_heap = allocate_workspace(bytes);
+    // Else on the stack, as behind the function pointer, so that a run cannot fail for want of memory. The
+    // library is compiled to touch each page on the way, so that a stack that is too small faults at its
+    // guard.
+    *std::copy_n(arguments, argument_count, with_workspace.begin()) = on_heap ? on_heap.get() : alloca(bytes);
     arguments = with_workspace.data();
   }
   const unsigned callers_mode = Mxcsr::read();
-  for (const jit::MachineCode::Pass& pass : state.passes) {
-    const int count = std::min(pass.max_tasks, max_tasks);
+  for (const Pass& pass : variant.passes) {
+    const int count = max_tasks == 1 ? 1 : std::min(count_tasks(pass, extents), max_tasks);
     const Shares shares{state.code->entry<jit::PassEntry>(pass.entry), arguments, count, callers_mode};
     const detail::Task task{run_share, &shares};
     if (count == 1) {

@@ -20,11 +20,19 @@ Kernel compile_for(const Program& program, const jit::Target& target, const Opti
 }
 
 SystemInfo system_info() {
-  const jit::Target& target = host_cpu().target;
+  const jit::Target target = host_target();
   return {.cpu_features = feature_names(read_cpuid()),
+          .vendor = target.vendor == jit::Vendor::intel ? "Intel"
+                    : target.vendor == jit::Vendor::amd ? "AMD"
+                                                        : "other",
+          .family = target.family,
+          .model = target.model,
           .l1_bytes = target.l1_bytes,
           .l2_bytes = target.l2_bytes,
           .last_cache_bytes = target.last_cache_bytes,
+          .last_cache_sharers = target.last_cache_sharers,
+          .last_cache_share = target.last_cache_share(),
+          .tuning = target.tuning.name,
           .backend = fill(Desc(DType::f32, {1})).backend(),
           .threads = available_threads(),
           .xbyak_version = jit::xbyak_version(),

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 
 namespace eltjit::dispatch {
 
@@ -25,9 +26,15 @@ Kernel compile_for(const Program& program, const jit::Target& target, const Opti
 
 struct SystemInfo {
   std::string cpu_features;  // Those present, of the ones that matter here.
+  std::string_view vendor;
+  int family = 0;
+  int model = 0;
   std::int64_t l1_bytes = 0;
   std::int64_t l2_bytes = 0;
   std::int64_t last_cache_bytes = 0;
+  int last_cache_sharers = 1;         // Hardware threads.
+  std::int64_t last_cache_share = 0;  // The bytes that one of them counts on.
+  std::string_view tuning;            // The row in use.
   Backend backend = Backend::scalar;  // What an ordinary kernel gets.
   int threads = 1;                    // The most that `run` uses.
   std::string xbyak_version;

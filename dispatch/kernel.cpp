@@ -5,6 +5,7 @@
 #include "dispatch/execute.hpp"
 #include "dispatch/kernel_state.hpp"
 #include "dispatch/process.hpp"
+#include "dispatch/threads.hpp"
 #include "dispatch/verify.hpp"
 
 namespace eltjit {
@@ -20,9 +21,9 @@ const KernelState& KernelAccess::state(const Kernel& kernel) {
 Kernel::Entry Kernel::entry(std::span<const detail::Pointee> pointees) const {
   const KernelState& state = KernelAccess::state(*this);
   state.signature.check_types(pointees.size(), pointees.data());
-  if (state.why_no_code) {
-    core::fail(state.why_no_code->code(), "the kernel has no function pointer, because ",
-               state.why_no_code->what(), "; use run instead");
+  if (state.why_no_function) {
+    core::fail(state.why_no_function->code(), "the kernel has no function pointer, because ",
+               state.why_no_function->what(), "; use run instead");
   }
   return state.code->entry<Entry>(state.direct_entry);
 }
@@ -48,9 +49,13 @@ std::string Kernel::explain() const {
   return core::reporting_bad_alloc([&] {
     std::string text =
         std::string("backend: ").append(core::name_of(state.backend)) + '\n' + state.passed_over;
-    if (state.why_no_code) text.append("no function pointer: ").append(state.why_no_code->what()) += '\n';
+    if (state.why_no_function)
+      text.append("no function pointer: ").append(state.why_no_function->what()) += '\n';
     text += core::describe(state.problem);
-    return text + (state.fallback ? state.fallback->explain() : jit::explain(state.problem, state.target));
+    if (state.fallback) return text + state.fallback->explain();
+    jit::Target target = state.target;
+    target.threads = dispatch::available_threads();
+    return text + jit::explain(state.problem, target);
   });
 }
 

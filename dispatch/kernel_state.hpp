@@ -11,13 +11,14 @@
 #include <optional>
 #include <string>
 #include <utility>
-#include <vector>
 
 namespace eltjit::detail {
 
 // Immutable once it is made. It never moves, because the signature and the stub point into it.
 struct KernelState {
   explicit KernelState(core::Problem resolved) : problem(std::move(resolved)), signature(problem) {}
+
+  std::size_t argument_count() const { return problem.tensors.size(); }
 
   const core::Problem problem;
   const dispatch::Signature signature;
@@ -28,13 +29,12 @@ struct KernelState {
   std::optional<jit::Code> code;
   std::size_t code_size = 0;
   std::size_t direct_entry = 0;
-  std::optional<Error> why_no_code;
+  std::optional<Error> why_no_function;
 
   // Generated code only.
   jit::Target target;
   jit::ArrayEntry array_entry = nullptr;
-  std::vector<jit::MachineCode::Pass> passes;
-  std::size_t workspace_bytes = 0;
+  jit::Schedule schedule;
 
   // Fallbacks only.
   std::unique_ptr<ref::Fallback> fallback;

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace eltjit::dispatch {
@@ -23,11 +24,31 @@ std::optional<bool> parse_switch(std::string_view text) {
   return text == "1";
 }
 
+std::string without_separators(std::string_view name) {
+  std::string joined = core::normalised(name);
+  std::erase_if(joined, [](char letter) { return letter == '-' || letter == '_'; });
+  return joined;
+}
+
+std::optional<jit::Tuning> tuning_named(std::string_view name) {
+  for (const jit::Tuning& row : jit::tunings()) {
+    if (without_separators(row.name) == without_separators(name)) return row;
+  }
+  return std::nullopt;
+}
+
+std::string tuning_names() {
+  std::string names;
+  for (const jit::Tuning& row : jit::tunings())
+    names.append(names.empty() ? "one of " : ", ").append(row.name);
+  return names;
+}
+
 template <class T, class Parse>
-void read(const char* name, T& setting, Parse parse, const char* expected) {
+void read(const char* name, T& setting, Parse parse, std::string_view expected) {
   const char* text = secure_getenv(name);
   if (text == nullptr || *text == '\0') return;
-  const std::optional<T> value = parse(text);
+  const auto value = parse(text);
   if (!value) core::reject(name, " is '", text, "', but must be ", expected);
   setting = *value;
 }
@@ -36,6 +57,7 @@ Settings read_environment() {
   Settings found;
   read("ELTJIT_MAX_BACKEND", found.max_backend, core::backend_named, "avx512, avx2, onednn or scalar");
   read("ELTJIT_CACHE_BYTES", found.cache_bytes, parse_size, "a whole number of bytes");
+  read("ELTJIT_TUNING", found.tuning, tuning_named, tuning_names());
   read("ELTJIT_VERBOSE", found.verbose, parse_switch, "0 or 1");
   read("ELTJIT_VERIFY", found.verify, parse_switch, "0 or 1");
   read("ELTJIT_PERF_MAP", found.perf_map, parse_switch, "0 or 1");

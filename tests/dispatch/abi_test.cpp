@@ -16,10 +16,13 @@ namespace {
 constexpr std::uint64_t sentinel = 0x1234567890ABCD00;
 constexpr std::uint32_t default_mxcsr = 0x1F80;
 
+// The tensors, the extents and the workspace.
+using Arguments = std::array<void*, core::max_tensors + 2>;
+
 // A call to make, and the state after it.
 struct Probe {
   const void* function = nullptr;
-  std::array<void*, core::max_tensors> arguments{};
+  Arguments arguments{};
   std::byte* stack_top = nullptr;
   void* callers_stack = nullptr;
   void* stack_before = nullptr;
@@ -44,7 +47,7 @@ void observe(Probe& probe) {
   for (const auto& reg : saved) code.push(reg);
   code.mov(field(probe.callers_stack), rsp);
   code.mov(rsp, field(probe.stack_top));
-  for (int i = core::max_tensors - 1; i >= 0; --i) {
+  for (int i = std::ssize(probe.arguments) - 1; i >= 0; --i) {
     const Xbyak::Reg64 reg = i < 6 ? parameters[i] : r10;
     code.mov(reg, field(probe.arguments[i]));
     if (i >= 6) code.push(reg);
@@ -67,7 +70,7 @@ void observe(Probe& probe) {
   caller.entry<void (*)()>(16)();
 }
 
-void expect_good_guest(const void* function, const std::array<void*, core::max_tensors>& arguments) {
+void expect_good_guest(const void* function, const Arguments& arguments) {
   const GuardedMemory stack(jit::max_stack_bytes + 4096);
   const std::span<std::byte> beyond = stack.all().first(4096 - sizeof arguments);
   Probe probe{.function = function, .arguments = arguments, .stack_top = std::to_address(stack.all().end())};
@@ -82,7 +85,7 @@ void expect_good_guest(const void* function, const std::array<void*, core::max_t
 // Through every entry of the kernel.
 void expect_good_guest(const Program& program, const std::vector<Desc>& descs) {
   std::vector<Tensor> tensors;
-  std::array<void*, core::max_tensors> pointers{};
+  Arguments pointers{};
   for (std::size_t i = 0; i < descs.size(); ++i)
     pointers[i] = tensors.emplace_back(descs[i], Values{1.5F}).data();
   for (const Backend backend : generated_backends()) {
@@ -92,11 +95,13 @@ void expect_good_guest(const Program& program, const std::vector<Desc>& descs) {
     expect_good_guest(state.code->entry<const void*>(state.direct_entry), pointers);
     void* const array = static_cast<void*>(pointers.data());
     expect_good_guest(reinterpret_cast<const void*>(state.array_entry), {array});
-    std::vector<std::byte> workspace(state.workspace_bytes);
-    if (!workspace.empty()) pointers[descs.size()] = workspace.data();
-    for (const jit::MachineCode::Pass& pass : state.passes) {
-      expect_good_guest(state.code->entry<const void*>(pass.entry),
-                        {array, nullptr, reinterpret_cast<void*>(std::uintptr_t{jit::pass_steps})});
+    for (const jit::Schedule::Variant& variant : state.schedule.variants) {
+      std::vector<std::byte> workspace(variant.workspace_bytes.constant());
+      pointers[descs.size()] = workspace.data();
+      for (const jit::Schedule::Pass& pass : variant.passes) {
+        expect_good_guest(state.code->entry<const void*>(pass.entry),
+                          {array, nullptr, reinterpret_cast<void*>(std::uintptr_t{jit::pass_steps})});
+      }
     }
   }
 }

@@ -15,6 +15,9 @@ namespace eltjit::test {
 // Enough elements for `run` to use threads.
 inline constexpr std::int64_t threaded_size = 1 << 20;
 
+// Whatever the machine has, since some faults do not show on few.
+inline constexpr int many_threads = 16;
+
 inline Desc floats(const Dims& dims) { return {DType::f32, dims}; }
 
 inline Kernel adder(std::int64_t size, const Options& options = {}) {

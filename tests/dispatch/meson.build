@@ -1,4 +1,5 @@
 is_plain_build = get_option('b_sanitize') == 'none'
+many_threads = {'OMP_NUM_THREADS': '16', 'OMP_WAIT_POLICY': 'passive'}
 program = {'dependencies': [support_dep, gtest_dep], 'override_options': test_options}
 
 dispatch_test = executable(
@@ -7,14 +8,23 @@ dispatch_test = executable(
   'arguments_test.cpp',
   'cache_test.cpp',
   'choice_test.cpp',
+  'float_mode_test.cpp',
   'memory_test.cpp',
+  'openmp_test.cpp',
   'process_test.cpp',
+  'stack_test.cpp',
   'verify_test.cpp',
   kwargs: program,
 )
-# A sanitizer's allocator reserves terabytes, and can be left locked by a fork.
-plain_only = 'Limits.*:Fork.WhileOtherThreads*'
-test('dispatch', dispatch_test, args: '--gtest_filter=-Abi.*:Memory.*:WithoutAvx2.*:' + plain_only, timeout: 120)
+# A sanitizer's allocator reserves terabytes, and can be left locked by a fork. Its frames are larger, too.
+plain_only = 'Limits.*:Stack.*:Fork.WhileOtherThreads*'
+test(
+  'dispatch',
+  dispatch_test,
+  args: '--gtest_filter=-Abi.*:Memory.*:WithoutAvx2.*:' + plain_only,
+  env: many_threads,
+  timeout: 120,
+)
 test('abi', dispatch_test, args: '--gtest_filter=Abi.*:Function.*:Choice.*', suite: 'kernels', timeout: 120)
 test('threads', executable('threads_test', 'threads_test.cpp', kwargs: program), suite: 'threads', timeout: 120)
 
@@ -37,7 +47,14 @@ if is_plain_build
     dependencies: [gtest_dep, dl_dep],
     override_options: test_options,
   )
-  test('unload', unload_test, depends: plugin, env: {'OMP_NUM_THREADS': '3'}, timeout: 120)
+  test('unload', unload_test, depends: plugin, env: many_threads, timeout: 120)
+  late_load = executable(
+    'late_load',
+    'late_load.cpp',
+    dependencies: [openmp_dep, dl_dep],
+    override_options: test_options,
+  )
+  test('late_load', late_load, args: plugin, env: many_threads, timeout: 120)
 
   # Unoptimized, so that Xbyak's inline functions are symbols that the linker could mix up.
   host_xbyak = static_library('host_xbyak', 'host_xbyak.cpp', override_options: 'optimization=0')

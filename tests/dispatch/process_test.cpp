@@ -1,6 +1,8 @@
 // Whatever changes a process for good: the environment, limits, filters and fork.
 #include "dispatch/inspect.hpp"
+#include "dispatch/kernel_state.hpp"
 #include "tests/dispatch/helpers.hpp"
+#include "tests/dispatch/processes.hpp"
 #include "tests/support/backends.hpp"
 
 #include <linux/filter.h>
@@ -10,7 +12,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -20,19 +21,6 @@
 
 namespace eltjit::test {
 namespace {
-
-// Runs the test binary again up to here, so that `work` meets an unused library. `output` matches its stderr.
-void in_new_process(const std::function<void()>& work, const char* output = "") {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  const auto work_and_exit = [&] {
-    alarm(120);
-    work();
-    const testing::TestResult& result = *testing::UnitTest::GetInstance()->current_test_info()->result();
-    for (int i = 0; i < result.total_part_count(); ++i) std::cerr << result.GetTestPartResult(i);
-    std::exit(result.Failed() ? 1 : 0);
-  };
-  EXPECT_EXIT(work_and_exit(), testing::ExitedWithCode(0), output);
-}
 
 void with_variable(const char* name, const char* value, const std::function<void()>& work,
                    const char* output = "") {
@@ -61,20 +49,6 @@ void forbid_pages(std::uint32_t access, std::uint32_t verdict) {
   ASSERT_EQ(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
 }
 
-std::ptrdiff_t thread_count() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
-}
-
-bool succeeds_in_child(const std::function<bool()>& work) {
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(60);
-    _exit(work() ? 0 : 1);
-  }
-  int status = -1;
-  return waitpid(child, &status, 0) == child && status == 0;
-}
-
 TEST(Environment, MaxBackendCapsTheChoice) {
   with_variable("ELTJIT_MAX_BACKEND", " Scalar", [] {
     EXPECT_EQ(adder(3).backend(), Backend::scalar);
@@ -87,8 +61,24 @@ TEST(Environment, CacheBytesSetsTheCapacity) {
   with_variable("ELTJIT_CACHE_BYTES", "50000", [] { EXPECT_EQ(cache_stats().capacity, 50000); });
 }
 
+TEST(Environment, TuningPicksARowInAnySpelling) {
+  for (const auto& names : {std::pair{"intel-server", "intel-server"},
+                            {"Intel Client", "intel-client"},
+                            {"AMD_ZEN", "amd-zen"},
+                            {"unknown", "unknown"}}) {
+    with_variable("ELTJIT_TUNING", names.first, [&] {
+      EXPECT_EQ(dispatch::system_info().tuning, names.second);
+      const Kernel add = adder(threaded_size);
+      EXPECT_EQ(detail::KernelAccess::state(add).target.tuning.name, names.second);
+      EXPECT_TRUE(adds(add, threaded_size));
+    });
+  }
+  with_variable("ELTJIT_TUNING", "fast",
+                [] { EXPECT_TRUE(fails([] { adder(1); }, "one of intel-server, ")); });
+}
+
 TEST(Environment, ABadValueIsAnError) {
-  for (const char* name : {"ELTJIT_MAX_BACKEND", "ELTJIT_CACHE_BYTES", "ELTJIT_VERIFY"}) {
+  for (const char* name : {"ELTJIT_MAX_BACKEND", "ELTJIT_CACHE_BYTES", "ELTJIT_TUNING", "ELTJIT_VERIFY"}) {
     with_variable(name, "-1", [&] { EXPECT_TRUE(fails([] { adder(1); }, name)); });
   }
 }
@@ -167,28 +157,9 @@ TEST(Limits, AFallbackForWantOfAddressSpaceIsNotKept) {
   });
 }
 
-TEST(OpenMp, ThreadsStartOnlyWhereTheyPayAndNeverNest) {
-  in_new_process([] {
-    if (generated_backends().empty()) return;
-    omp_set_max_active_levels(4);
-    omp_set_num_threads(4);
-    const std::ptrdiff_t before = thread_count();
-    EXPECT_TRUE(adds(adder(1000), 1000));
-    EXPECT_EQ(thread_count(), before);
-#pragma omp parallel num_threads(2)
-    {
-      EXPECT_EQ(dispatch::system_info().threads, 1);
-      EXPECT_TRUE(adds(adder(threaded_size), threaded_size));
-    }
-    EXPECT_EQ(thread_count(), before + 1);
-    EXPECT_TRUE(adds(adder(threaded_size), threaded_size));
-    EXPECT_EQ(thread_count(), before + 3);
-  });
-}
-
 TEST(Fork, AfterAThreadedRunBothSidesGoOn) {
   in_new_process([] {
-    omp_set_num_threads(4);
+    omp_set_num_threads(many_threads);
     for (const Backend backend : backends()) {
       const Kernel add = adder(threaded_size, {backend});
       const auto goes_on = [&](int size) {

@@ -19,6 +19,16 @@ std::ptrdiff_t entries_in(const char* directory) {
 
 bool use(void* plugin) { return reinterpret_cast<bool (*)()>(dlsym(plugin, "use_eltjit"))(); }
 
+// Before any other test has loaded OpenMP. late_load.cpp has the case where the parent used it.
+TEST(Unload, AChildThatIsFirstToLoadOpenMpHasThreads) {
+  const auto load_and_use = [] {
+    void* plugin = dlopen(PLUGIN_PATH, RTLD_NOW);
+    _exit(plugin != nullptr && use(plugin) && entries_in("/proc/self/task") > 1 ? 0 : 1);
+  };
+  if (!__builtin_cpu_supports("avx2")) GTEST_SKIP() << "only generated code uses threads";
+  EXPECT_EXIT(load_and_use(), testing::ExitedWithCode(0), "");
+}
+
 TEST(Unload, LoadingStartsNoThreadAndOpensNoFile) {
   const std::ptrdiff_t threads = entries_in("/proc/self/task");
   const std::ptrdiff_t files = entries_in("/proc/self/fd");

@@ -178,17 +178,23 @@ void info(Format format) {
   const Json report{{"eltjit", ELTJIT_VERSION},
                     {"xbyak", system.xbyak_version},
                     {"onednn", system.onednn_version},
+                    {"vendor", system.vendor},
+                    {"family", system.family},
+                    {"model", system.model},
                     {"cpu_features", system.cpu_features},
                     {"l1_bytes", system.l1_bytes},
                     {"l2_bytes", system.l2_bytes},
                     {"last_cache_bytes", system.last_cache_bytes},
+                    {"last_cache_sharers", system.last_cache_sharers},
+                    {"last_cache_share", system.last_cache_share},
+                    {"tuning", system.tuning},
                     {"backend", core::name_of(system.backend)},
                     {"threads", system.threads}};
   std::vector<std::string> lines;
   for (const auto& item : report.items()) {
     const Json& value = item.value();
     lines.push_back(
-        fmt::format("{:<18}{}", item.key(), value.is_string() ? value.get<std::string>() : value.dump()));
+        fmt::format("{:<20}{}", item.key(), value.is_string() ? value.get<std::string>() : value.dump()));
   }
   print(format, report, fmt::format("{}", fmt::join(lines, "\n")));
 }
