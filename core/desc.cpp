@@ -107,6 +107,11 @@ Desc Desc::strided(DType type, const Dims& dims, const Dims& strides) {
   return desc;
 }
 
+void Desc::refuse_unbound() const {
+  core::reject("a tensor with dims ", core::text_of(dims_),
+               " has no size until its dynamic values are bound");
+}
+
 Desc Desc::at_axis(int axis) const {
   if (axis < -1 || axis >= max_rank)
     core::reject("at_axis(", axis, "): an axis is -1, or 0 to ", max_rank - 1);

@@ -23,7 +23,7 @@ void describe_operand(std::ostream& out, const Problem& problem, std::int32_t id
   switch (node.kind) {
     case Node::Kind::input: out << 't' << node.payload; break;
     case Node::Kind::constant: out << std::setprecision(9) << std::bit_cast<float>(node.payload); break;
-    case Node::Kind::operation: out << 'v' << id; break;
+    default: out << 'v' << id; break;
   }
 }
 

@@ -1,6 +1,8 @@
 #include "core/names.hpp"
 
 #include "core/errors.hpp"
+#include "core/slots.hpp"
+#include "core/types.hpp"
 
 #include <algorithm>
 #include <array>
@@ -10,7 +12,6 @@ namespace {
 
 using Names = std::span<const std::string_view>;
 
-constexpr std::array<std::string_view, 5> type_names{"f32", "bf16", "f16", "s8", "u8"};
 constexpr std::array<std::string_view, 4> backend_names{"avx512", "avx2", "onednn", "scalar"};
 
 std::string_view name_at(Names names, std::size_t index, std::string_view what) {
@@ -27,13 +28,23 @@ std::optional<Enum> find(Names names, std::string_view name) {
 
 }  // namespace
 
-std::string_view name_of(DType type) { return name_at(type_names, static_cast<std::size_t>(type), "type"); }
+std::string_view name_of(DType type) {
+  if (static_cast<std::size_t>(type) >= types.size()) reject(static_cast<int>(type), " is no type");
+  return traits_of(type).name;
+}
 
 std::string_view name_of(Backend backend) {
   return name_at(backend_names, static_cast<std::size_t>(backend), "backend");
 }
 
-std::optional<DType> type_named(std::string_view name) { return find<DType>(type_names, name); }
+std::optional<DType> type_named(std::string_view name) {
+  const std::string wanted = normalised(name);
+  if (wanted.empty()) return std::nullopt;
+  for (const TypeTraits& known : types) {
+    if (known.name == wanted || std::ranges::count(known.aliases, wanted) > 0) return known.type;
+  }
+  return std::nullopt;
+}
 
 std::optional<Backend> backend_named(std::string_view name) {
   std::string joined(name);
@@ -50,9 +61,13 @@ std::string normalised(std::string_view text) {
   return result;
 }
 
+std::string text_of(std::int64_t extent) {
+  return is_dynamic(extent) ? "dynamic(" + std::to_string(slot_of(extent)) + ")" : std::to_string(extent);
+}
+
 std::string text_of(std::span<const std::int64_t> dims) {
   std::string text;
-  for (const std::int64_t extent : dims) text.append(text.empty() ? "" : "x").append(std::to_string(extent));
+  for (const std::int64_t extent : dims) text.append(text.empty() ? "" : "x").append(text_of(extent));
   return text.empty() ? "scalar" : text;
 }
 

@@ -20,6 +20,8 @@ std::optional<Backend> backend_named(std::string_view name);
 // In lower case and without spaces, whatever the locale.
 std::string normalised(std::string_view text);
 
+// Such as "12" or "dynamic(0)".
+std::string text_of(std::int64_t extent);
 // Such as "2x3x4"; "scalar" for rank 0.
 std::string text_of(std::span<const std::int64_t> dims);
 

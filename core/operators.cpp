@@ -4,6 +4,8 @@
 #include "core/names.hpp"
 #include "core/ties.hpp"
 
+#include <algorithm>
+#include <iterator>
 #include <numbers>
 
 namespace eltjit::core {
@@ -44,48 +46,109 @@ Value silu_slope(const Value& x) {
   return gate * fma(clamp(x, -110.0F, 110.0F), 1.0F - gate, 1.0F);
 }
 
+Value mish_slope(const Value& x) {
+  const Value t = tanh(softplus(x));
+  return fma(clamp(x, -750.0F, 750.0F) * sigmoid(x), fma(-t, t, 1.0F), t);
+}
+
+// x^0 is flat in x and 0^y in y, although the formulas give NaN there.
+Shares pow_shares(const Site& at) {
+  return {select(at.y == 0.0F, 0.0F, at.g * (at.y * pow(at.x, at.y - 1.0F))),
+          select((at.x == 0.0F) & (at.y >= 0.0F), 0.0F, at.g * (at.result * log(at.x)))};
+}
+
+// The side that is not chosen stays finite, for the sake of the second derivative.
+Shares elu_shares(const Site& at) {
+  const Value is_positive = at.x > 0.0F;
+  const Value x = select(is_positive, 0.0F, at.x);
+  return {select(is_positive, at.g, at.g * (at.y * exp(x))), select(is_positive, 0.0F, at.g * expm1(x))};
+}
+
+using enum Typing;
 using At = const Site&;
 
+constexpr double inf = std::numeric_limits<double>::infinity();
+constexpr auto ulp = ErrorBound::Unit::ulp;
+constexpr auto absolute = ErrorBound::Unit::absolute;
+constexpr ErrorBounds exact{};
+constexpr std::array<ErrorBound, 1> tanh_bounds{{{3, -inf, inf, ulp, DType::f32, Accuracy::fast}}};
+constexpr std::array<ErrorBound, 8> gelu_bounds{{
+    {5, -1, inf},
+    {32, -3, -1},
+    {700, -inf, -3},
+    {1e-8, -inf, -3, absolute},
+    {64, -1, inf, ulp, DType::f32, Accuracy::fast},
+    {1e-6, -inf, -1, absolute, DType::f32, Accuracy::fast},
+    {4, -1, inf, ulp, DType::f64},
+    {1e-15, -inf, -1, absolute, DType::f64},
+}};
+constexpr std::array<ErrorBound, 6> gelu_tanh_bounds{{
+    {4, -1, inf},
+    {12, -3, -1},
+    {160, -inf, -3},
+    {1e-8, -inf, -3, absolute},
+    {4, -1, inf, ulp, DType::f64},
+    {1e-15, -inf, -1, absolute, DType::f64},
+}};
+
 // clang-format off
-constexpr std::array<Operator, 34> table{{
-    {Op::add, "add", 2, [](At s) -> Shares { return {s.g, s.g}; }},
-    {Op::sub, "sub", 2, [](At s) -> Shares { return {s.g, -s.g}; }},
-    {Op::mul, "mul", 2, [](At s) -> Shares { return {s.g * s.y, s.g * s.x}; }},
-    {Op::div, "div", 2, [](At s) -> Shares { return {s.g / s.y, -(s.g / s.y * s.result)}; }},
-    {Op::min, "min", 2, [](At s) { return extremum(Op::min, s.x, s.y, s.g); }},
-    {Op::max, "max", 2, [](At s) { return extremum(Op::max, s.x, s.y, s.g); }},
-    {Op::tanh, "tanh", 1, [](At s) -> Shares { return {s.g * fma(-s.result, s.result, 1.0F)}; }},
-    {Op::neg, "neg", 1, [](At s) -> Shares { return {-s.g}; }},
-    {Op::abs, "abs", 1, [](At s) -> Shares { return {select(s.x < 0.0F, -s.g, select(s.x > 0.0F, s.g, 0.0F))}; }},
-    {Op::sqrt, "sqrt", 1, [](At s) -> Shares { return {s.g / (s.result + s.result)}; }},
-    {Op::rsqrt, "rsqrt", 1, [](At s) -> Shares { return {s.g * (s.result * -0.5F / s.x)}; }},
-    {Op::fma, "fma", 3, [](At s) -> Shares { return {s.g * s.y, s.g * s.x, s.g}; }},
-    {Op::clamp, "clamp", 3, clamp_shares},
-    {Op::eq, "eq", 2, flat},
-    {Op::ne, "ne", 2, flat},
-    {Op::lt, "lt", 2, flat},
-    {Op::le, "le", 2, flat},
-    {Op::gt, "gt", 2, flat},
-    {Op::ge, "ge", 2, flat},
-    {Op::select, "select", 3, [](At s) -> Shares {
+constexpr std::array<Operator, 52> table{{
+    {Op::add, "add", 2, arithmetic, exact, [](At s) -> Shares { return {s.g, s.g}; }},
+    {Op::sub, "sub", 2, arithmetic, exact, [](At s) -> Shares { return {s.g, -s.g}; }},
+    {Op::mul, "mul", 2, arithmetic, exact, [](At s) -> Shares { return {s.g * s.y, s.g * s.x}; }},
+    {Op::div, "div", 2, floating, exact, [](At s) -> Shares { return {s.g / s.y, -(s.g / s.y * s.result)}; }},
+    {Op::min, "min", 2, arithmetic, exact, [](At s) { return extremum(Op::min, s.x, s.y, s.g); }},
+    {Op::max, "max", 2, arithmetic, exact, [](At s) { return extremum(Op::max, s.x, s.y, s.g); }},
+    {Op::tanh, "tanh", 1, floating, {1.2, 4, tanh_bounds}, [](At s) -> Shares { return {s.g * fma(-s.result, s.result, 1.0F)}; }},
+    {Op::neg, "neg", 1, arithmetic, exact, [](At s) -> Shares { return {-s.g}; }},
+    {Op::abs, "abs", 1, arithmetic, exact, [](At s) -> Shares { return {select(s.x < 0.0F, -s.g, select(s.x > 0.0F, s.g, 0.0F))}; }},
+    {Op::sqrt, "sqrt", 1, floating, exact, [](At s) -> Shares { return {s.g / (s.result + s.result)}; }},
+    {Op::rsqrt, "rsqrt", 1, floating, {1.5, 4}, [](At s) -> Shares { return {s.g * (s.result * -0.5F / s.x)}; }},
+    {Op::fma, "fma", 3, arithmetic, exact, [](At s) -> Shares { return {s.g * s.y, s.g * s.x, s.g}; }},
+    {Op::clamp, "clamp", 3, arithmetic, exact, clamp_shares},
+    {Op::eq, "eq", 2, comparison, exact, flat},
+    {Op::ne, "ne", 2, comparison, exact, flat},
+    {Op::lt, "lt", 2, comparison, exact, flat},
+    {Op::le, "le", 2, comparison, exact, flat},
+    {Op::gt, "gt", 2, comparison, exact, flat},
+    {Op::ge, "ge", 2, comparison, exact, flat},
+    {Op::select, "select", 3, selection, exact, [](At s) -> Shares {
        return {std::nullopt, select(s.x, s.g, 0.0F), select(s.x, 0.0F, s.g)}; }},
-    {Op::floor, "floor", 1, flat},
-    {Op::round, "round", 1, flat},
-    {Op::exp, "exp", 1, [](At s) -> Shares { return {s.g * s.result}; }},
-    {Op::log, "log", 1, [](At s) -> Shares { return {s.g / s.x}; }},
-    {Op::erf, "erf", 1, [](At s) -> Shares { return {s.g * (exp(-s.x * s.x) * (2 * inverse_root_pi))}; }},
-    {Op::sigmoid, "sigmoid", 1, [](At s) -> Shares { return {s.g * (s.result * (1.0F - s.result))}; }},
-    {Op::relu, "relu", 1, [](At s) -> Shares { return {select(s.x > 0.0F, s.g, 0.0F)}; }},
-    {Op::leaky_relu, "leaky_relu", 2, [](At s) -> Shares {
-       return {select(s.x > 0.0F, s.g, s.g * s.y), select(s.x > 0.0F, 0.0F, s.g * s.x)}; }},
-    {Op::gelu, "gelu", 1, [](At s) -> Shares { return {s.g * gelu_slope(s.x)}; }},
-    {Op::gelu_tanh, "gelu_tanh", 1, [](At s) -> Shares { return {s.g * gelu_tanh_slope(s.x)}; }},
-    {Op::silu, "silu", 1, [](At s) -> Shares { return {s.g * silu_slope(s.x)}; }},
-    {Op::hardswish, "hardswish", 1, [](At s) -> Shares {
+    {Op::floor, "floor", 1, rounding, exact, flat},
+    {Op::round, "round", 1, rounding, exact, flat},
+    {Op::exp, "exp", 1, floating, {2, 4}, [](At s) -> Shares { return {s.g * s.result}; }},
+    {Op::log, "log", 1, floating, {1.2, 4}, [](At s) -> Shares { return {s.g / s.x}; }},
+    {Op::erf, "erf", 1, floating, {2, 4}, [](At s) -> Shares { return {s.g * (exp(-s.x * s.x) * (2 * inverse_root_pi))}; }},
+    {Op::sigmoid, "sigmoid", 1, floating, {2.5, 4}, [](At s) -> Shares { return {s.g * (s.result * (1.0F - s.result))}; }},
+    {Op::relu, "relu", 1, arithmetic, exact, [](At s) -> Shares { return {select(s.x > 0.0F, s.g, 0.0F)}; }},
+    {Op::leaky_relu, "leaky_relu", 2, floating, exact, [](At s) -> Shares {
+       return {select(s.x > 0.0F, s.g, s.g * s.y), select(s.x > 0.0F, 0.0F, s.g * s.x)}; }, 0.01F},
+    {Op::gelu, "gelu", 1, floating, {5, 4, gelu_bounds}, [](At s) -> Shares { return {s.g * gelu_slope(s.x)}; }},
+    {Op::gelu_tanh, "gelu_tanh", 1, floating, {4, 4, gelu_tanh_bounds}, [](At s) -> Shares { return {s.g * gelu_tanh_slope(s.x)}; }},
+    {Op::silu, "silu", 1, floating, {2.5, 4}, [](At s) -> Shares { return {s.g * silu_slope(s.x)}; }},
+    {Op::hardswish, "hardswish", 1, floating, {3, 4}, [](At s) -> Shares {
        return {select(s.x <= -3.0F, 0.0F, select(s.x >= 3.0F, s.g, s.g * fma(s.x, 1.0F / 3, 0.5F)))}; }},
-    {Op::hardsigmoid, "hardsigmoid", 1, [](At s) -> Shares {
+    {Op::hardsigmoid, "hardsigmoid", 1, floating, {1.5, 4}, [](At s) -> Shares {
        return {select(abs(s.x) < 3.0F, s.g * (1.0F / 6), 0.0F)}; }},
-    {Op::softplus, "softplus", 1, [](At s) -> Shares { return {s.g * sigmoid(s.x)}; }},
+    {Op::softplus, "softplus", 1, floating, {3.5, 4}, [](At s) -> Shares { return {s.g * sigmoid(s.x)}; }},
+    {Op::trunc, "trunc", 1, rounding, exact, flat},
+    {Op::ceil, "ceil", 1, rounding, exact, flat},
+    {Op::sign, "sign", 1, arithmetic, exact, flat},
+    {Op::floor_div, "floor_div", 2, arithmetic, exact, flat},
+    {Op::mod, "mod", 2, arithmetic, exact, [](At s) -> Shares { return {s.g, -(s.g * floor_div(s.x, s.y))}; }},
+    {Op::bit_and, "bit_and", 2, logical, exact, flat},
+    {Op::bit_or, "bit_or", 2, logical, exact, flat},
+    {Op::bit_xor, "bit_xor", 2, logical, exact, flat},
+    {Op::bit_not, "bit_not", 1, logical, exact, flat},
+    {Op::shift_left, "shift_left", 2, shift, exact, flat},
+    {Op::shift_right, "shift_right", 2, shift, exact, flat},
+    {Op::pow, "pow", 2, floating, {4, 4}, pow_shares},
+    {Op::sin, "sin", 1, floating, {2, 4}, [](At s) -> Shares { return {s.g * cos(s.x)}; }},
+    {Op::cos, "cos", 1, floating, {2, 4}, [](At s) -> Shares { return {-(s.g * sin(s.x))}; }},
+    {Op::expm1, "expm1", 1, floating, {2, 4}, [](At s) -> Shares { return {s.g * exp(s.x)}; }},
+    {Op::log1p, "log1p", 1, floating, {2, 4}, [](At s) -> Shares { return {s.g / (s.x + 1.0F)}; }},
+    {Op::elu, "elu", 2, floating, {4, 4}, elu_shares, 1.0F},
+    {Op::mish, "mish", 1, floating, {4, 4}, [](At s) -> Shares { return {s.g * mish_slope(s.x)}; }},
 }};
 // clang-format on
 
@@ -97,6 +160,19 @@ const Operator& operator_of(Op op) {
   const auto index = static_cast<std::size_t>(op);
   if (index >= table.size()) reject(index, " is no operator");
   return table[index];
+}
+
+std::vector<ErrorBound> bounds_of(Op op, DType type, Accuracy accuracy) {
+  const Operator& known = operator_of(op);
+  if (known.is_exact()) return {};
+  std::vector<ErrorBound> found;
+  for (const Accuracy listed : {accuracy, Accuracy::accurate}) {
+    std::ranges::copy_if(known.bounds.special, std::back_inserter(found), [&](const ErrorBound& bound) {
+      return bound.type == type && bound.accuracy == listed;
+    });
+    if (!found.empty()) return found;
+  }
+  return {{.limit = type == DType::f64 ? known.bounds.f64 : known.bounds.f32, .type = type}};
 }
 
 void check_arity(Op op, std::size_t count) {

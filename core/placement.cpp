@@ -132,6 +132,7 @@ class Placer {
         fail(Error::Code::limit_exceeded, name(index), " has a blocked axis past rank ", max_rank);
       problem_.rank = std::max(problem_.rank, axis + 1);
       tensor.blocks.push_back({axis, block.size});
+      tensor.padded_axes |= 1U << axis;
     }
     problem_.tensors.push_back(std::move(tensor));
   }

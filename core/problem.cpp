@@ -49,7 +49,7 @@ void drop_unneeded(std::vector<Node>& nodes, std::span<std::int32_t> roots) {
 }  // namespace
 
 Problem resolve(const Program& program, const Options& options) {
-  if (options.accuracy > Accuracy::fast) reject(static_cast<int>(options.accuracy), " is no accuracy");
+  if (options.accuracy > Accuracy::native) reject(static_cast<int>(options.accuracy), " is no accuracy");
   if (options.ties > Ties::split) reject(static_cast<int>(options.ties), " is no rule for ties");
   const Graph& graph = ProgramAccess::graph(program);
   if (graph.written().empty()) reject("the program has no output");

@@ -1,9 +1,13 @@
 // A validated program with every tensor placed in one iteration space: what a backend is given.
 #pragma once
 
+#include "core/slots.hpp"
+#include "core/types.hpp"
+
 #include <eltjit/kernel.hpp>
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -16,43 +20,73 @@ inline constexpr std::int64_t max_tensor_bytes = std::int64_t{1} << 47;
 
 using Extents = std::array<std::int64_t, max_rank>;
 
-constexpr int size_of(DType type) {
-  switch (type) {
-    case DType::f32: return 4;
-    case DType::bf16:
-    case DType::f16: return 2;
-    case DType::s8:
-    case DType::u8: break;
-  }
-  return 1;
-}
+// One bit for each axis of the space.
+using AxisSet = unsigned;
 
-// One step of a program in SSA form. Operands are indices of earlier nodes.
+// One step of a program in SSA form. Operands are indices of earlier nodes. In a Problem every promotion is a
+// cast of its own: an operation's operands have one type, except that the condition of select is boolean.
 struct Node {
-  enum class Kind : std::uint8_t { input, constant, operation };
+  enum class Kind : std::uint8_t {
+    input,      // The elements of tensor().
+    constant,   // bits(), in `type`.
+    operation,  // `op`.
+    cast,       // Its operand, stored as cast_type() and loaded again.
+    reduction,  // add, max or min over axis_set(). Its operand has its type, and need not vary along them.
+    index,      // The s64 row-major position of the point over axis_set().
+    extent,     // The s64 product of the extents of axis_set(), of which one at least is dynamic.
+    random,     // An f32 in [0, 1), from an s64 seed and an s64 position.
+  };
+  static constexpr unsigned loose_bit = 1U << max_rank;
 
   Kind kind = Kind::constant;
   Op op = Op::add;
   std::array<std::int32_t, 3> operands{-1, -1, -1};
-  std::uint32_t payload = 0;  // An input's tensor, or a constant's bits. See also core/ties.hpp.
+  std::uint32_t payload = 0;  // Read it through the functions below.
+  DType type = DType::f32;    // One of the five value types.
+  std::uint8_t axes = 0;      // Those along which it varies; never one of constant extent 1.
+
+  int tensor() const { return static_cast<int>(payload); }
+  // Zero-extended; a boolean is 0 or 1.
+  std::uint64_t bits() const { return payload; }
+  float as_f32() const { return std::bit_cast<float>(static_cast<std::uint32_t>(bits())); }
+  double as_f64() const { return std::bit_cast<double>(bits()); }
+  std::int64_t as_integer() const {
+    return type == DType::s32 ? static_cast<std::int32_t>(bits()) : static_cast<std::int64_t>(bits());
+  }
+  DType cast_type() const { return static_cast<DType>(payload); }
+  AxisSet axis_set() const { return static_cast<AxisSet>(payload) & (loose_bit - 1); }
+  // A maximum that only shifts exponents. It may be either zero, and anything if a NaN is present.
+  bool is_loose() const { return (payload & loose_bit) != 0; }
 
   bool operator==(const Node&) const = default;
 };
 
-// A sum adds over at least one axis whose extent is not 1; any other is an output.
+// An output spans the space. A sum is any written tensor that does not.
 enum class Role : std::uint8_t { input, unread_input, output, sum };
 
 // A tensor whose axes are those of the iteration space.
 struct Tensor {
   DType type = DType::f32;
   Role role = Role::input;
-  Extents dims{};             // The space's extent, or 1 where it is broadcast or summed.
-  Extents strides{};          // In elements; on a blocked axis, from one whole block to the next.
+  Extents dims{};     // The space's extent, which may be dynamic, or 1 where it is broadcast or summed.
+  Extents strides{};  // In elements, of any sign; on a blocked axis, from one whole block to the next.
   std::vector<Block> blocks;  // Outermost first, and dense. A blocked axis is padded even if its extent is 1.
-  std::int64_t bytes = 0;
-  std::int32_t value = -1;  // The node that an output or a sum stores.
+  std::int64_t bytes = 0;     // From the lowest byte that it touches to the highest; 0 if empty or dynamic.
+  std::int32_t value = -1;    // The node that an output or a sum stores, converting it once.
+
+  // Views.
+  std::int64_t offset = 0;      // Elements from the pointer to element 0, or to the block that holds it.
+  std::int64_t first_byte = 0;  // The lowest that it touches, from the pointer. See `bytes`.
+  Extents block_phase{};        // The index within its block at which an axis starts.
+  AxisSet padded_axes = 0;      // The blocked axes whose padding is this tensor's, to read past and to zero.
+
+  // Dynamic values.
+  std::array<SlotPowers, max_rank> stride_slots{};  // Further factors of `strides`.
+  std::vector<Product> offset_terms;                // Further terms of `offset`.
 
   bool is_written() const { return role == Role::output || role == Role::sum; }
+  // Past the highest that it touches, from the pointer.
+  std::int64_t end_byte() const { return first_byte + bytes; }
 
   // The product of the blocks on an axis.
   std::int64_t block_on(int axis) const {
@@ -62,13 +96,29 @@ struct Tensor {
   }
 };
 
+// A slice that must lie within its axis. Any of the three numbers may be dynamic.
+struct SliceBound {
+  int tensor;
+  std::int64_t start, count, extent;
+};
+
 struct Problem {
   int rank = 0;
-  Extents dims{};
+  Extents dims{};               // Each is a number or dynamic(k).
   std::vector<Tensor> tensors;  // In the order of the kernel's arguments.
   std::vector<Node> nodes;      // Only those that an output needs, with ties settled.
   Accuracy accuracy = Accuracy::accurate;
+  SlotSet slots = 0;  // If any is in use, a pointer to their values is a further, last argument.
+  std::vector<SliceBound> slice_bounds;
+
+  std::size_t argument_count() const { return tensors.size() + (slots != 0 ? 1 : 0); }
 };
+
+// What a tensor made by Program::sum adds up.
+inline std::int32_t summand(const Problem& /*problem*/, const Tensor& tensor) { return tensor.value; }
+
+// The constant problem for these values of the slots, which must have passed the checks of `run`.
+Problem bind(const Problem& problem, const std::int64_t* values);
 
 // Places the tensors, checks the program and drops what no output needs. Throws Error.
 Problem resolve(const Program& program, const Options& options);

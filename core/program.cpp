@@ -32,7 +32,14 @@ Value ProgramAccess::value(std::shared_ptr<Graph> graph, std::int32_t node) {
 }
 
 std::int32_t ProgramAccess::node(Graph& graph, const Value& value) {
-  if (!value.graph_) return graph.append({.payload = std::bit_cast<std::uint32_t>(value.constant_)});
+  if (!value.graph_) {
+    const float constant = value.literal_ == detail::Literal::single
+                               ? std::bit_cast<float>(static_cast<std::uint32_t>(value.bits_))
+                           : value.literal_ == detail::Literal::real
+                               ? static_cast<float>(std::bit_cast<double>(value.bits_))
+                               : static_cast<float>(static_cast<std::int64_t>(value.bits_));
+    return graph.append({.payload = std::bit_cast<std::uint32_t>(constant)});
+  }
   std::int32_t id = value.node_;
   if (value.graph_.get() == &graph) return id;
   if (!value.graph_->is_constant_expression) core::reject("a Value belongs to another Program");

@@ -18,13 +18,23 @@ namespace eltjit {
 
 namespace detail {
 struct DescAccess;
-}
+inline constexpr int max_slots = 16;
+inline constexpr std::int64_t first_slot = INT64_MIN + 256;
+}  // namespace detail
 
 /// The highest rank of a tensor.
 inline constexpr int max_rank = 8;
 
-/// How an element is stored. Arithmetic is always in f32.
-enum class DType : std::uint8_t { f32, bf16, f16, s8, u8 };
+/// How an element is stored. Those of f64, s32, s64 and boolean are values of that type, and the rest of f32.
+enum class DType : std::uint8_t { f32, bf16, f16, s8, u8, f64, s32, s64, boolean, f8_e4m3, f8_e5m2 };
+
+/// Stands for an extent, a stride or a slice's start that is value `k`, from 0 to 15, of a kernel's last
+/// argument.
+constexpr std::int64_t dynamic(int k) {
+  if (k < 0 || k >= detail::max_slots)
+    throw Error(Error::Code::limit_exceeded, "dynamic(k) takes k from 0 to 15");
+  return detail::first_slot + k;
+}
 
 /// Up to `max_rank` extents or strides.
 class ELTJIT_API Dims {
@@ -70,28 +80,43 @@ class ELTJIT_API Desc {
   Desc(DType type, const Dims& dims);
   /// By a oneDNN layout tag, named (`nChw16c`) or positional (`aBcd16b`), in any letter case.
   Desc(DType type, const Dims& dims, std::string_view layout);
-  /// By strides, in elements.
+  /// By strides, in elements. They may be negative: the pointer is to element (0, ..., 0).
   static Desc strided(DType type, const Dims& dims, const Dims& strides);
 
   /// A copy whose first axis lies on `axis` of the iteration space; -1 aligns it at the last axis.
   Desc at_axis(int axis) const;
   /// A copy with another element type.
   Desc with_type(DType type) const;
+  /// `count` indices of an axis, from `start`. The pointer is still the whole tensor's.
+  Desc slice(int axis, std::int64_t start, std::int64_t count) const;
+  /// The same elements with an axis as two, of extents `outer` and the rest.
+  Desc split(int axis, std::int64_t outer) const;
+  /// The constant `Desc` in which each `dynamic(k)` is `values[k]`.
+  Desc bind(std::span<const std::int64_t> values) const;
+  /// The same, from braces.
+  Desc bind(std::initializer_list<std::int64_t> values) const {
+    return bind(std::span<const std::int64_t>(values.begin(), values.size()));
+  }
 
   /// The element type.
   DType type() const noexcept { return type_; }
   /// The logical extents.
   const Dims& dims() const noexcept { return dims_; }
   /// Elements from one index to the next on each axis; on a blocked axis, from one whole block to the next.
+  /// One that follows from `dynamic` values has no meaning until `bind`.
   const Dims& strides() const noexcept { return strides_; }
   /// The inner blocks, outermost first.
   std::span<const Block> blocks() const noexcept { return {blocks_.data(), block_count_}; }
-  /// The size to allocate, with padding and gaps.
-  std::size_t bytes() const noexcept { return bytes_; }
+  /// The size to allocate, with padding and gaps; of a slice, the whole tensor's. An error if it is unbound.
+  std::size_t bytes() const {
+    if (slots_ != 0) refuse_unbound();
+    return bytes_;
+  }
   /// Equal type, dims, layout and placement.
   bool operator==(const Desc& other) const noexcept {
     static_assert(std::has_unique_object_representations_v<Desc>, "the members must leave no padding");
-    return std::memcmp(this, &other, sizeof(Desc)) == 0;
+    return std::memcmp(this, &other, offsetof(Desc, view_)) == 0 &&
+           (has_view_ == 0 || std::memcmp(&view_, &other.view_, sizeof(View)) == 0);
   }
 
  private:
@@ -99,15 +124,37 @@ class ELTJIT_API Desc {
   static constexpr std::size_t max_blocks = 4;
   static constexpr std::int8_t no_axis = -128;
 
+  // A slice that cannot be worked out until `bind`.
+  struct Cut {
+    std::int64_t start, count, extent, stride;
+    std::uint64_t stride_slots;
+  };
+
+  // What only slices and dynamic tensors have. It is all zeros in others, and then never read.
+  struct View {
+    std::int64_t offset;                          // Elements from the pointer to element 0, cuts aside.
+    std::int64_t left_out;                        // Elements by which the whole tensor is longer, likewise.
+    std::array<std::int64_t, max_blocks> phases;  // At an axis's first block: where in it the axis starts.
+    std::array<std::uint64_t, max_rank> stride_slots;  // The dynamic factors of each stride.
+    std::array<Cut, 4> cuts;
+    std::uint32_t cut_count;
+    std::uint32_t open_axes;  // Blocked axes that a slice ends early, so that their padding is not its own.
+  };
+
+  [[noreturn]] void refuse_unbound() const;
+
   std::uint64_t hash_ = 0;  // Of all that follows, so that a cache lookup hashes nothing.
   std::size_t bytes_ = 0;
   Dims dims_;
   Dims strides_;
   std::array<Block, max_blocks> blocks_{};
-  std::uint32_t block_count_ = 0;
+  std::uint8_t block_count_ = 0;
+  std::uint8_t has_view_ = 0;
+  std::uint16_t slots_ = 0;  // One bit for each dynamic value that it uses.
   DType type_ = DType::f32;
   std::int8_t first_axis_ = no_axis;  // From at_axis.
   std::uint16_t letters_ = 0;         // Of a named tag: one bit each for n, c, d, h and w.
+  View view_{};
 };
 
 }  // namespace eltjit

@@ -19,9 +19,9 @@ namespace eltjit {
 enum class Backend : std::uint8_t { avx512, avx2, onednn, scalar };
 
 /// How closely the transcendental functions follow their true values.
-enum class Accuracy : std::uint8_t { accurate, fast };
+enum class Accuracy : std::uint8_t { accurate, fast, native };
 
-/// Which operand of `min` or `max` gets the gradient when the two are equal.
+/// Which of equal extremes gets the gradient of `min`, `max` and their reductions.
 enum class Ties : std::uint8_t { first, second, split };
 
 /// Choices for one kernel.
@@ -80,7 +80,8 @@ struct Pool {
 }  // namespace detail
 
 /// A compiled program: cheap to copy, immutable, usable from any thread.
-/// Its arguments are the program's inputs in order, then its outputs in order.
+/// Its arguments are the program's inputs in order, then its outputs in order. If any extent or stride is
+/// `dynamic`, a `const int64_t*` to the values comes last.
 class ELTJIT_API Kernel {
  public:
   /// A bare function that does the whole job on the calling thread and checks nothing.
@@ -152,7 +153,8 @@ ELTJIT_API Kernel unary(Op op, const Desc& x, const Desc& z, const Options& opti
 ELTJIT_API Kernel binary(Op op, const Desc& x, const Desc& y, const Desc& z, const Options& options = {});
 /// z = x: a change of layout or type, with broadcast.
 ELTJIT_API Kernel copy(const Desc& x, const Desc& z, const Options& options = {});
-/// Sets all of z to one value. The kernel's arguments are a pointer to one `float`, then z.
+/// Sets all of z to one value. The kernel's arguments are a pointer to that value, then z. It is a `double`,
+/// `int32_t`, `int64_t` or `bool` for a z of that type, and else a `float`.
 ELTJIT_API Kernel fill(const Desc& z, const Options& options = {});
 /// dx from the forward input x and the output's gradient dz.
 ELTJIT_API Kernel unary_backward(Op op, const Desc& x, const Desc& dz, const Desc& dx,

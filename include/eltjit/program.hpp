@@ -1,18 +1,49 @@
-// Elementwise expressions and their gradients.
+// Expressions over tensors, and their gradients.
 #pragma once
 
 #include <eltjit/desc.hpp>
 
+#include <array>
+#include <bit>
+#include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
 #include <span>
+#include <type_traits>
 
 namespace eltjit {
 
 namespace detail {
 struct Graph;
 struct ProgramAccess;
+
+// What a constant was written as. It has no type until it meets an operand.
+enum class Literal : std::uint8_t { single, real, integer, natural, truth };
+
+// Axes of the iteration space: from braces, from any range of integers, or a single one.
+class AxisList {
+ public:
+  AxisList(std::initializer_list<std::int64_t> axes) : axes_(axes) {}
+  AxisList(int axis) : axes_{axis} {}
+  template <class Range>
+  requires std::integral<std::remove_cvref_t<decltype(*std::begin(std::declval<const Range&>()))>> AxisList(
+      const Range& axes) {
+    std::array<std::int64_t, max_rank + 1> values{};  // One too many, for Dims to refuse.
+    std::size_t count = 0;
+    for (const auto axis : axes) {
+      if (count < values.size()) values[count++] = static_cast<std::int64_t>(axis);
+    }
+    axes_ = std::span<const std::int64_t>(values.data(), count);
+  }
+
+  const Dims& axes() const noexcept { return axes_; }
+
+ private:
+  Dims axes_;
+};
+
 }  // namespace detail
 
 /// The operators. docs/operators.md gives each one's meaning, error bound and derivative.
@@ -23,22 +54,43 @@ enum class Op : std::uint8_t {
   eq, ne, lt, le, gt, ge, select,
   floor, round, exp, log, erf, sigmoid,
   relu, leaky_relu, gelu, gelu_tanh, silu, hardswish, hardsigmoid, softplus,
+  trunc, ceil, sign, floor_div, mod,
+  bit_and, bit_or, bit_xor, bit_not, shift_left, shift_right,
+  pow, sin, cos, expm1, log1p, elu, mish,
   gelu_erf = gelu,
   // clang-format on
 };
 
-/// One f32 for each point of a program's iteration space, or a constant.
+/// One number for each point of a program's iteration space, or a constant.
 class Value {
  public:
   /// A constant, usable in any program.
-  Value(float constant = 0.0F) noexcept : constant_(constant) {}
+  Value(float constant = 0.0F) noexcept : bits_(std::bit_cast<std::uint32_t>(constant)) {}
+  /// A constant that keeps its precision until it takes the type of another operand.
+  template <class T>
+  requires std::is_arithmetic_v<T> Value(T constant)
+  noexcept {
+    if constexpr (std::is_floating_point_v<T>) {
+      literal_ = detail::Literal::real;
+      bits_ = std::bit_cast<std::uint64_t>(static_cast<double>(constant));
+    } else {
+      literal_ = std::is_same_v<T, bool> ? detail::Literal::truth
+                 : std::is_signed_v<T>   ? detail::Literal::integer
+                                         : detail::Literal::natural;
+      bits_ = static_cast<std::uint64_t>(+constant);
+    }
+  }
+
+  /// One of boolean, s32, s64, f32 and f64.
+  ELTJIT_API DType type() const;
 
  private:
   friend struct detail::ProgramAccess;
 
   std::shared_ptr<detail::Graph> graph_;  // Null in a constant.
   std::int32_t node_ = -1;
-  float constant_;
+  detail::Literal literal_ = detail::Literal::single;
+  std::uint64_t bits_ = 0;
 };
 
 /// An expression graph over tensors. Build it on one thread at a time.
@@ -55,7 +107,11 @@ class ELTJIT_API Program {
 
   /// Adds an input, and returns its elements.
   Value input(const Desc& desc);
-  /// Adds an output that spans the whole iteration space.
+  /// The s64 index of each point along an axis of the iteration space. A negative axis counts from the end.
+  Value index(int axis);
+  /// An f32 in [0, 1) that depends only on the integer `seed` and on the point's row-major position.
+  Value uniform(const Value& seed);
+  /// Adds an output. It spans the iteration space, or has extent 1 on axes along which `value` is constant.
   void output(const Desc& desc, const Value& value);
   /// Adds an output that sums `value` over every axis on which `desc` has extent 1.
   void sum(const Desc& desc, const Value& value);
@@ -81,7 +137,7 @@ inline Value call(Op op, std::initializer_list<Value> operands) {
   return call(op, std::span<const Value>(operands.begin(), operands.size()));
 }
 
-/// Arithmetic, each operation rounded to f32.
+/// Arithmetic. Each floating operation is rounded to its type; integers wrap.
 inline Value operator+(const Value& x, const Value& y) { return call(Op::add, {x, y}); }
 inline Value operator-(const Value& x, const Value& y) { return call(Op::sub, {x, y}); }
 inline Value operator*(const Value& x, const Value& y) { return call(Op::mul, {x, y}); }
@@ -92,7 +148,7 @@ inline Value& operator-=(Value& x, const Value& y) { return x = x - y; }
 inline Value& operator*=(Value& x, const Value& y) { return x = x * y; }
 inline Value& operator/=(Value& x, const Value& y) { return x = x / y; }
 
-/// Comparisons give 1 or 0. With a NaN, only `!=` holds.
+/// Comparisons give a boolean, which counts as 1 or 0. With a NaN, only `!=` holds.
 inline Value operator==(const Value& x, const Value& y) { return call(Op::eq, {x, y}); }
 inline Value operator!=(const Value& x, const Value& y) { return call(Op::ne, {x, y}); }
 inline Value operator<(const Value& x, const Value& y) { return call(Op::lt, {x, y}); }
@@ -156,5 +212,70 @@ inline Value hardsigmoid(const Value& x) { return call(Op::hardsigmoid, {x}); }
 inline Value hardswish(const Value& x) { return call(Op::hardswish, {x}); }
 /// log(1 + exp(x)).
 inline Value softplus(const Value& x) { return call(Op::softplus, {x}); }
+/// x without its fraction.
+inline Value trunc(const Value& x) { return call(Op::trunc, {x}); }
+/// The smallest integer not below x.
+inline Value ceil(const Value& x) { return call(Op::ceil, {x}); }
+/// -1 below zero and 1 above; a zero or a NaN stays.
+inline Value sign(const Value& x) { return call(Op::sign, {x}); }
+/// Python's x // y. An integer divisor of 0 gives 0.
+inline Value floor_div(const Value& x, const Value& y) { return call(Op::floor_div, {x, y}); }
+/// Python's x % y, with the sign of y. An integer divisor of 0 gives 0.
+inline Value mod(const Value& x, const Value& y) { return call(Op::mod, {x, y}); }
+/// x to the y, with C's special values.
+inline Value pow(const Value& x, const Value& y) { return call(Op::pow, {x, y}); }
+/// The sine.
+inline Value sin(const Value& x) { return call(Op::sin, {x}); }
+/// The cosine.
+inline Value cos(const Value& x) { return call(Op::cos, {x}); }
+/// exp(x) - 1, accurate near 0.
+inline Value expm1(const Value& x) { return call(Op::expm1, {x}); }
+/// log(1 + x), accurate near 0.
+inline Value log1p(const Value& x) { return call(Op::log1p, {x}); }
+/// x where x > 0, else alpha * expm1(x).
+inline Value elu(const Value& x, const Value& alpha = 1.0F) { return call(Op::elu, {x, alpha}); }
+/// x * tanh(softplus(x)).
+inline Value mish(const Value& x) { return call(Op::mish, {x}); }
+
+/// Bitwise on integers, and logical on booleans.
+inline Value bit_and(const Value& x, const Value& y) { return call(Op::bit_and, {x, y}); }
+inline Value bit_or(const Value& x, const Value& y) { return call(Op::bit_or, {x, y}); }
+inline Value bit_xor(const Value& x, const Value& y) { return call(Op::bit_xor, {x, y}); }
+inline Value bit_not(const Value& x) { return call(Op::bit_not, {x}); }
+/// Shifts of integers. A count outside the width gives 0, or -1 for a right shift of a negative value.
+inline Value shift_left(const Value& x, const Value& count) { return call(Op::shift_left, {x, count}); }
+inline Value shift_right(const Value& x, const Value& count) { return call(Op::shift_right, {x, count}); }
+/// The same six, as C++ operators.
+inline Value operator&(const Value& x, const Value& y) { return bit_and(x, y); }
+inline Value operator|(const Value& x, const Value& y) { return bit_or(x, y); }
+inline Value operator^(const Value& x, const Value& y) { return bit_xor(x, y); }
+inline Value operator~(const Value& x) { return bit_not(x); }
+inline Value operator<<(const Value& x, const Value& count) { return shift_left(x, count); }
+inline Value operator>>(const Value& x, const Value& count) { return shift_right(x, count); }
+inline Value& operator&=(Value& x, const Value& y) { return x = x & y; }
+inline Value& operator|=(Value& x, const Value& y) { return x = x | y; }
+inline Value& operator^=(Value& x, const Value& y) { return x = x ^ y; }
+inline Value& operator<<=(Value& x, const Value& count) { return x = x << count; }
+inline Value& operator>>=(Value& x, const Value& count) { return x = x >> count; }
+
+/// The value that a store to `type` and a load would give.
+ELTJIT_API Value cast(const Value& x, DType type);
+
+/// Reductions over axes of the iteration space, such as `{-1}` or `{0, 2, 3}`; negative ones count from the
+/// end. The result is constant along them. Integers add up in s64.
+ELTJIT_API Value reduce_sum(const Value& x, const detail::AxisList& axes);
+ELTJIT_API Value reduce_max(const Value& x, const detail::AxisList& axes);
+ELTJIT_API Value reduce_min(const Value& x, const detail::AxisList& axes);
+ELTJIT_API Value mean(const Value& x, const detail::AxisList& axes);
+/// exp(x) over its sum, without overflow.
+ELTJIT_API Value softmax(const Value& x, const detail::AxisList& axes);
+/// The logarithm of `softmax`, without its underflow.
+ELTJIT_API Value log_softmax(const Value& x, const detail::AxisList& axes);
+/// The logarithm of the sum of exp(x), without overflow. It is constant along the axes.
+ELTJIT_API Value logsumexp(const Value& x, const detail::AxisList& axes);
+/// (x - mean) / sqrt(variance + epsilon). A gain and a bias are ordinary operators.
+ELTJIT_API Value layer_norm(const Value& x, const detail::AxisList& axes, const Value& epsilon);
+/// x / sqrt(mean(x * x) + epsilon).
+ELTJIT_API Value rms_norm(const Value& x, const detail::AxisList& axes, const Value& epsilon);
 
 }  // namespace eltjit
