@@ -45,7 +45,7 @@ void run_behind_stub(const void* state, void* const* arguments) noexcept {
 
 void add_stub(KernelState& state) {
   if (state.code) return;
-  const auto count = static_cast<int>(state.argument_count());
+  const auto count = static_cast<int>(state.problem.argument_count());
   state.code_size = state.code.emplace(jit::generate_stub(count, run_behind_stub, &state)).bytes().size();
 }
 

@@ -59,7 +59,7 @@ void run_fallback(const detail::KernelState& state, void* const* arguments) {
 }
 
 void run_passes(const detail::KernelState& state, void* const* arguments, const detail::Pool* pool) {
-  const std::size_t argument_count = state.argument_count();
+  const std::size_t argument_count = state.problem.argument_count();
   const auto* extents = static_cast<const std::int64_t*>(arguments[argument_count - 1]);  // If there are any.
   const jit::Schedule::Variant& variant = state.schedule.choose(extents);
   int max_tasks = 1;

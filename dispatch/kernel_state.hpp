@@ -18,8 +18,6 @@ namespace eltjit::detail {
 struct KernelState {
   explicit KernelState(core::Problem resolved) : problem(std::move(resolved)), signature(problem) {}
 
-  std::size_t argument_count() const { return problem.tensors.size(); }
-
   const core::Problem problem;
   const dispatch::Signature signature;
   Backend backend = Backend::scalar;

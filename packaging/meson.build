@@ -1,5 +1,7 @@
-# Not the release's number: releases only add to the ABI, so that linked programs keep working.
-abi_version = '0'
+# Not the release's number. It rises only when the layout of a C++ class changes.
+abi_version = '1'
+# The file's name begins with the soname, as ldconfig and packagers expect.
+library_version = abi_version + '.' + meson.project_version().substring(2)
 
 eltjit_lib = library(
   'eltjit',
@@ -8,7 +10,7 @@ eltjit_lib = library(
   link_language: 'cpp',
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   link_depends: 'exports.map',
-  version: meson.project_version(),
+  version: library_version,
   soversion: abi_version,
   install: true,
 )
@@ -37,6 +39,7 @@ import('pkgconfig').generate(
 cmake_dir = get_option('libdir') / 'cmake' / 'eltjit'
 cmake_values = {
   'VERSION': meson.project_version(),
+  'LIBRARY_VERSION': library_version,
   'ABI_VERSION': abi_version,
   'CMAKE_DIR': get_option('prefix') / cmake_dir,
   'INCLUDE_DIR': get_option('prefix') / get_option('includedir'),
