@@ -56,8 +56,7 @@ class Generator {
         (isa_ == Isa::avx512 ? make_avx512_encoder : make_avx2_encoder)(a_, frame, streaming);
     Xbyak::Label start;
     a_.L(start);
-    const Spills spills =
-        allocate_and_emit(routine, order, encoder->free_registers(), vector_bytes(isa_), *encoder);
+    const Spills spills = allocate_and_emit(routine, order, encoder->free_registers(), *encoder);
     if (streaming != Streaming::off) a_.sfence();
     frame.emit_epilogue(spills.slots);
     emit_entries();

@@ -1,18 +1,10 @@
 sources += files(
-  'emit/allocate.cpp',
-  'emit/avx2.cpp',
-  'emit/avx512.cpp',
-  'emit/encoder.cpp',
   'emit/entries.cpp',
   'emit/frame.cpp',
   'generate.cpp',
-  'lower/access.cpp',
-  'lower/conversions.cpp',
   'lower/lower.cpp',
-  'lower/masks.cpp',
   'lower/routine.cpp',
   'lower/tile.cpp',
-  'operators.cpp',
   'plan/body.cpp',
   'plan/describe.cpp',
   'plan/loops.cpp',
@@ -24,7 +16,10 @@ sources += files(
   'plan/traffic.cpp',
   'size.cpp',
   'tuning.cpp',
-  'vector_code.cpp',
 )
+sources += files('division.cpp', 'narrowing.cpp', 'operators.cpp', 'random.cpp')
+subdir('emit')
+subdir('lower')
 subdir('math')
 subdir('runtime')
+subdir('vector')

@@ -1,7 +1,9 @@
 #include "jit/operators.hpp"
 
+#include "jit/division.hpp"
+#include "jit/lower/conversions.hpp"
 #include "jit/math/functions.hpp"
-#include "jit/math/idioms.hpp"
+#include "jit/random.hpp"
 
 #include <cmath>
 #include <limits>
@@ -10,64 +12,33 @@
 namespace eltjit::jit {
 namespace {
 
-Instruction definition(Vec x) { return x.code->instructions()[x.id]; }
-
 // The value of a constant. Anything else gives NaN, for which no shortcut below holds.
-float known(Vec x) {
-  const Instruction made = definition(x);
-  return made.primitive == Primitive::constant ? std::bit_cast<float>(made.immediate)
-                                               : std::numeric_limits<float>::quiet_NaN();
+double known(Vec x) { return x.known().value_or(std::numeric_limits<double>::quiet_NaN()); }
+
+Vec negate(Vec x) { return is_float(x.type) ? x ^ x.constant(-0.0) : x.constant(0) - x; }
+
+Vec magnitude(Vec x) {
+  return is_float(x.type) ? x & x.bits(~*x.constant(-0.0).known_bits()) : raw_max(x, negate(x));
 }
 
-bool is_plus_zero(Vec x) { return std::bit_cast<std::uint32_t>(known(x)) == 0; }
+Vec sign(Vec x) {
+  const Vec one = x.constant(1);
+  if (!is_float(x.type)) return raw_max(raw_min(x, one), x.constant(-1));
+  const Vec unit = (x & x.constant(-0.0)) | one;
+  return select(compare(magnitude(x), Compare::gt, x.constant(0)), unit, x);
+}
 
 Vec divide(Vec x, Vec y) {
-  const float divisor = known(y);
-  const bool power_of_two = std::isnormal(divisor) && std::bit_cast<std::uint32_t>(divisor) << 9U == 0;
-  return power_of_two && std::isnormal(1 / divisor) ? x * x.constant(1 / divisor) : x / y;
-}
-
-// raw_min and raw_max give their second operand for a NaN and for two zeros. That is right as it stands when
-// the first is a constant, unless it is the zero that should win. Otherwise both orders are merged.
-Vec minimum(Vec x, Vec y) {
-  if (!std::isnan(known(y))) std::swap(x, y);
-  if (std::abs(known(x)) > 0 || is_plus_zero(x)) return raw_min(x, y);
-  return raw_min(x, y) | raw_min(y, x);
-}
-
-Vec maximum(Vec x, Vec y) {
-  if (!std::isnan(known(y))) std::swap(x, y);
-  if (is_plus_zero(x)) return and_not(compare(y, Compare::le, x), y);
-  if (!std::isnan(known(x))) return raw_max(x, y);
-  // A share too small to change a number still passes NaN on, and makes +0 of two unlike zeros.
-  return fma(raw_max(x, y), x.constant(0x1p-30F), raw_max(y, x));
-}
-
-Vec truth(Vec x, Compare how, Vec y) { return compare(x, how, y) & x.constant(1); }
-
-// All ones where `condition` is not zero. For a `truth`, that is the comparison inside it.
-Vec mask_of(Vec condition) {
-  const Instruction made = definition(condition);
-  if (made.primitive == Primitive::bit_and) {
-    const Vec mask{condition.code, made.operands[0]};
-    const Vec kept{condition.code, made.operands[1]};
-    if (definition(mask).primitive == Primitive::compare && known(kept) == 1) return mask;
-  }
-  return compare(condition, Compare::ne, condition.constant(0));
-}
-
-Vec choose(Vec mask, Vec set, Vec clear) {
-  if (is_plus_zero(clear)) return mask & set;
-  if (is_plus_zero(set)) return and_not(mask, clear);
-  return select(mask, set, clear);
+  const double divisor = known(y);
+  int exponent = 0;
+  const bool is_power_of_two = std::abs(std::frexp(divisor, &exponent)) == 0.5;
+  return is_power_of_two && std::abs(exponent - 1) <= 126 ? x * x.constant(1 / divisor) : x / y;
 }
 
 Vec leaky_relu(Vec x, Vec slope) {
   if (known(slope) > 0 && known(slope) <= 1) return raw_max(x * slope, x);
   return select(compare(x, Compare::gt, x.constant(0)), x, x * slope);
 }
-
-}  // namespace
 
 Vec lower_operator(Op op, const std::array<Vec, 3>& operands, Accuracy accuracy) {
   const auto [x, y, z] = operands;
@@ -79,36 +50,87 @@ Vec lower_operator(Op op, const std::array<Vec, 3>& operands, Accuracy accuracy)
     case Op::div: return divide(x, y);
     case Op::min: return minimum(x, y);
     case Op::max: return maximum(x, y);
-    case Op::tanh: return fast ? math::fast_tanh(x) : math::tanh(x);
-    case Op::neg: return math::negate(x);
-    case Op::abs: return math::abs(x);
+    case Op::neg: return negate(x);
+    case Op::abs: return magnitude(x);
+    case Op::sign: return sign(x);
     case Op::sqrt: return sqrt(x);
-    case Op::rsqrt: return x.constant(1) / sqrt(x);
     case Op::fma: return fma(x, y, z);
     case Op::clamp: return minimum(maximum(x, y), z);
-    case Op::eq: return truth(x, Compare::eq, y);
-    case Op::ne: return truth(x, Compare::ne, y);
-    case Op::lt: return truth(x, Compare::lt, y);
-    case Op::le: return truth(x, Compare::le, y);
-    case Op::gt: return truth(x, Compare::gt, y);
-    case Op::ge: return truth(x, Compare::ge, y);
-    case Op::select: return choose(mask_of(x), y, z);
+    case Op::relu: return maximum(x, x.constant(0));
+    case Op::leaky_relu: return leaky_relu(x, y);
+    case Op::eq: return compare(x, Compare::eq, y);
+    case Op::ne: return compare(x, Compare::ne, y);
+    case Op::lt: return compare(x, Compare::lt, y);
+    case Op::le: return compare(x, Compare::le, y);
+    case Op::gt: return compare(x, Compare::gt, y);
+    case Op::ge: return compare(x, Compare::ge, y);
+    case Op::select: return select(x, y, z);
     case Op::floor: return round(x, Rounding::down);
+    case Op::ceil: return round(x, Rounding::up);
     case Op::round: return round(x, Rounding::nearest_even);
+    case Op::trunc: return round(x, Rounding::toward_zero);
+    case Op::floor_div: return divide_down(x, y).quotient;
+    case Op::mod: return divide_down(x, y).remainder;
+    case Op::bit_and: return x & y;
+    case Op::bit_or: return x | y;
+    case Op::bit_xor: return x ^ y;
+    case Op::bit_not: return ~x;
+    case Op::shift_left: return shift_left(x, y);
+    case Op::shift_right: return shift_right_signed(x, y);
+    default: break;
+  }
+  if (x.type != Type::f32)
+    throw Error(Error::Code::unsupported, "the generator has this function only in f32");
+  switch (op) {
+    case Op::rsqrt: return x.constant(1) / sqrt(x);
+    case Op::tanh: return fast ? math::fast_tanh(x) : math::tanh(x);
     case Op::exp: return math::exp(x);
     case Op::log: return math::log(x);
     case Op::erf: return math::erf(x);
     case Op::sigmoid: return math::sigmoid(x);
-    case Op::relu: return maximum(x, x.constant(0));
-    case Op::leaky_relu: return leaky_relu(x, y);
     case Op::gelu: return fast ? math::fast_gelu(x) : math::gelu(x);
     case Op::gelu_tanh: return math::gelu_tanh(x);
     case Op::silu: return math::silu(x);
     case Op::hardswish: return math::hardswish(x);
     case Op::hardsigmoid: return math::hardsigmoid(x);
     case Op::softplus: return math::softplus(x);
+    default: throw Error(Error::Code::unsupported, "an operator has no lowering");
   }
-  throw Error(Error::Code::internal, "an operator has no lowering");
+}
+
+}  // namespace
+
+// raw_min and raw_max give their second operand for a NaN and for two zeros. That is right as it stands when
+// the first is a constant, unless it is the zero that should win. Otherwise both orders are merged.
+Vec minimum(Vec x, Vec y) {
+  if (!is_float(x.type)) return raw_min(x, y);
+  if (!std::isnan(known(y))) std::swap(x, y);
+  if (std::abs(known(x)) > 0 || x.known_bits() == 0U) return raw_min(x, y);
+  const Vec one_order = raw_min(x, y);
+  return one_order | raw_min(y, x);
+}
+
+Vec maximum(Vec x, Vec y) {
+  if (!is_float(x.type)) return raw_max(x, y);
+  if (!std::isnan(known(y))) std::swap(x, y);
+  if (x.known_bits() == 0U) return y & compare(y, Compare::not_le, x);
+  if (!std::isnan(known(x))) return raw_max(x, y);
+  // A share too small to change a number still passes NaN on, and makes +0 of two unlike zeros.
+  const Vec one_order = raw_max(x, y);
+  return fma(one_order, x.constant(x.type == Type::f32 ? 0x1p-30 : 0x1p-60), raw_max(y, x));
+}
+
+Vec lower_node(VectorCode& code, const core::Node& node, const std::array<Vec, 3>& operands,
+               Accuracy accuracy) {
+  using Kind = core::Node::Kind;
+  switch (node.kind) {
+    case Kind::constant:
+      return code.constant(value_type(node.type), node.type == DType::boolean ? -node.bits() : node.bits());
+    case Kind::operation: return lower_operator(node.op, operands, accuracy);
+    case Kind::cast: return cast(operands[0], node.cast_type());
+    case Kind::random: return uniform(operands[0], operands[1]);
+    default: throw Error(Error::Code::internal, "a node has no lowering");
+  }
 }
 
 }  // namespace eltjit::jit

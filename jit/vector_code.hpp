@@ -1,145 +1,107 @@
-// Straight-line code over vectors of 32-bit lanes, in SSA form. Operators are written once, in these
-// primitives, and each primitive gives the same bits on every ISA.
+// Operations on typed vectors. Operators are written once, in these, and each gives the same bits on every
+// ISA. What a target lacks, and what is too wide for a register, is made legal as it is appended.
 #pragma once
 
-#include <array>
+#include "jit/vector/code.hpp"
+
 #include <bit>
 #include <cstdint>
-#include <vector>
+#include <span>
 
 namespace eltjit::jit {
 
-enum class Primitive : std::uint8_t {
-  // clang-format off
-  input,     // immediate: the tensor
-  constant,  // immediate: the bits of every lane
-  table,     // immediate: an index into VectorCode::tables
-  add, sub, mul, div, sqrt, raw_min, raw_max, fma, fms, fnma, round, to_int, to_float,
-  bit_and, bit_or, bit_xor, bit_and_not,
-  int_add, int_sub, int_min, int_max, shift_left, shift_right, shift_right_signed,
-  compare, select,
+// Any primitive but those on memory, with a result of `type`. See jit/vector/legalise.hpp.
+Vec emit(Primitive primitive, Type type, Vec a, Vec b = {}, Vec c = {}, std::uint64_t immediate = 0);
 
-  // With opmasks only. Where the first two operands compare as the immediate says, the result is:
-  keep_where,  // the third, and elsewhere zero
-  set_where,   // all ones, and elsewhere the third
+// On operands of one type. s32 and s64 wrap; s8 and u8 add and subtract with saturation.
+Vec operator+(Vec a, Vec b);
+Vec operator-(Vec a, Vec b);
+Vec operator*(Vec a, Vec b);
+// Exact for integers. For floats, x86's rule: b if either is NaN or both are zeros.
+Vec raw_min(Vec a, Vec b);
+Vec raw_max(Vec a, Vec b);
 
-  // The rest serve loads, stores and loops. A quad is 128 bits.
-  byte_add, byte_sub, byte_min, byte_max,                      // saturating; immediate: 1 if signed
-  widen_s8, widen_u8, widen_bf16, widen_f16, narrow_f16,        // from and to the low bytes
-  pack_s16, pack_u16, pack_s8, pack_u8,                        // saturating, within each quad
-  interleave_low, interleave_high, shuffle,                    // within each quad
-  permute,                                                     // indices, values
-  insert_quad, extract_quad, insert_half,                      // immediate: which
-  load, broadcast, load_into, store, stream,                   // immediate: the byte of the register
-  prefetch, prefetch_page,                                     // that line; the next page's first
-  enter, leave, moment,                                        // see jit/lower/routine.hpp
-  // clang-format on
-};
+// On floats.
+Vec operator/(Vec a, Vec b);
+Vec sqrt(Vec a);
+// a * b + c, a * b - c and c - a * b, each rounded once.
+Vec fma(Vec a, Vec b, Vec c);
+Vec fms(Vec a, Vec b, Vec c);
+Vec fnma(Vec a, Vec b, Vec c);
+Vec round(Vec a, Rounding mode);
+// a * 2^n rounded once, for a whole n of a's type such that 2^(n/2) and a * 2^(n/2) are normal. With
+// AVX-512 it is one instruction, and n may be anything: its floor counts.
+Vec scale(Vec a, Vec n);
 
-// The values are the immediates of vcmpps. Only `ne`, `unordered` and the `not_` forms hold with a NaN.
-enum class Compare : std::uint8_t {
-  // clang-format off
-  eq = 0, unordered = 3, ne = 4, lt = 17, le = 18, not_lt = 21, not_le = 22, ge = 29, gt = 30,
-  // clang-format on
-};
+// Only with AVX-512, where each is one instruction.
+Vec fraction(Vec a);              // a - floor(a), rounded down.
+Vec min_magnitude(Vec a, Vec b);  // The smaller magnitude, with a's sign. A quiet NaN loses.
+Vec exponent(Vec a);              // floor(log2(|a|)).
+Vec mantissa(Vec a);              // a / 2^exponent(a), and NaN below zero.
+Vec rsqrt_estimate(Vec a);        // To 14 bits.
 
-// The values are the immediates of vroundps.
-enum class Rounding : std::uint8_t { nearest_even = 8, down = 9 };
+// Between f32, f64, s32 and s64, to nearest even, and between masks. s64 to s32 keeps the low bits. NaN and
+// floats out of range give INT32_MIN as s32, and anything as s64.
+Vec convert(Vec a, Type type);
+// An s64 as an f64 that rounds to any narrower float as the integer itself would.
+Vec to_f64_for_narrowing(Vec a);
+// Clears the low `count` bits, and sets the next one if any was set: rounding to odd.
+Vec with_sticky_bit(Vec a, unsigned count);
+// `convert` at the same width. `to_float` reads any bits as an integer.
+inline Vec to_int(Vec a) { return convert(a.as_float(), a.as_integer().type); }
+inline Vec to_float(Vec a) { return convert(a.as_integer(), a.as_float().type); }
 
-struct Instruction {
-  Primitive primitive = Primitive::constant;
-  std::array<std::int32_t, 3> operands{-1, -1, -1};
-  std::uint32_t immediate = 0;
-  // What a memory primitive touches.
-  std::uint8_t tensor = 0;
-  std::uint8_t bytes = 0;
-  std::int64_t offset = 0;
+// On the bits of any types of one width, giving the first one's type; or on masks. Beside a vector, a mask
+// counts as all ones or zero.
+Vec operator&(Vec a, Vec b);
+Vec operator|(Vec a, Vec b);
+Vec operator^(Vec a, Vec b);
+Vec operator~(Vec a);
+// ~a & b.
+Vec and_not(Vec a, Vec b);
 
-  bool is_constant() const { return primitive == Primitive::constant || primitive == Primitive::table; }
-  bool operator==(const Instruction&) const = default;
-};
+// These read any bits as signed integers, and give the first operand's type.
+inline Vec int_add(Vec a, Vec b) { return (a.as_integer() + b.as_integer()).as(a.type); }
+inline Vec int_sub(Vec a, Vec b) { return (a.as_integer() - b.as_integer()).as(a.type); }
+inline Vec int_min(Vec a, Vec b) { return raw_min(a.as_integer(), b.as_integer()).as(a.type); }
+inline Vec int_max(Vec a, Vec b) { return raw_max(a.as_integer(), b.as_integer()).as(a.type); }
+Vec shift_left(Vec a, unsigned count);
+Vec shift_right(Vec a, unsigned count);
+Vec shift_right_signed(Vec a, unsigned count);
+Vec rotate_left(Vec a, unsigned count);
+// A count outside the width, or below zero, shifts every bit out.
+Vec shift_left(Vec a, Vec count);
+Vec shift_right(Vec a, Vec count);
+Vec shift_right_signed(Vec a, Vec count);
+// The s64 product of the unsigned low 32 bits of two 64-bit lanes.
+Vec mul_low_halves(Vec a, Vec b);
 
-class VectorCode;
+// A mask.
+Vec compare(Vec a, Compare how, Vec b);
+// `set` where `condition` holds, else `clear`. It is a mask of any width, or else a vector of theirs, which
+// holds where its sign bit is set.
+Vec select(Vec condition, Vec set, Vec clear);
 
-// A value of a VectorCode.
-struct Vec {
-  VectorCode* code = nullptr;
-  std::int32_t id = -1;
+// table[index % size], for a size that is a power of two. The index is the bits of any type as wide as an
+// entry. One instruction serves 32 bytes of table with AVX2 (f32 only), and 128 with AVX-512.
+Vec lookup(std::span<const float> table, Vec index);
+Vec lookup(std::span<const double> table, Vec index);
 
-  // Constants of the same code.
-  Vec constant(float value) const { return bits(std::bit_cast<std::uint32_t>(value)); }
-  Vec bits(std::uint32_t pattern) const;
-};
-
-class VectorCode {
+// A select whose `set` side is seldom needed, and is skipped for a vector in which no lane needs it:
+//   const RarePath huge(compare(a, Compare::gt, limit));
+//   return huge.select(slowly(huge.use(x)), quickly(x));
+// What is skipped is all that only `slow` needs. `use` keeps that from merging with equal code elsewhere.
+class RarePath {
  public:
-  using Lanes = std::array<std::uint32_t, 16>;
+  explicit RarePath(Vec mask) : mask_(mask), number_(mask.code->instructions().size()) {}
 
-  // Equal instructions merge.
-  Vec append(const Instruction& instruction);
-  // A constant whose lanes differ.
-  Vec table(const Lanes& lanes);
-  // `instruction` must give the same value, from earlier ones.
-  void replace(std::int32_t id, const Instruction& instruction) { instructions_[id] = instruction; }
-  void reserve(std::size_t instructions);
-
-  const std::vector<Instruction>& instructions() const { return instructions_; }
-  const std::vector<Lanes>& tables() const { return tables_; }
+  Vec use(Vec value) const;
+  // Once for each path.
+  Vec select(Vec slow, Vec usual) const;
 
  private:
-  std::vector<Instruction> instructions_;
-  std::vector<Lanes> tables_;
-  std::vector<std::int32_t> buckets_;
+  Vec mask_;
+  std::uint64_t number_;
 };
-
-inline Vec Vec::bits(std::uint32_t pattern) const {
-  return code->append({Primitive::constant, {-1, -1, -1}, pattern});
-}
-
-inline Vec emit(Primitive primitive, Vec a, Vec b = {}, Vec c = {}, std::uint32_t immediate = 0) {
-  return a.code->append({primitive, {a.id, b.id, c.id}, immediate});
-}
-
-inline Vec operator+(Vec a, Vec b) { return emit(Primitive::add, a, b); }
-inline Vec operator-(Vec a, Vec b) { return emit(Primitive::sub, a, b); }
-inline Vec operator*(Vec a, Vec b) { return emit(Primitive::mul, a, b); }
-inline Vec operator/(Vec a, Vec b) { return emit(Primitive::div, a, b); }
-inline Vec sqrt(Vec a) { return emit(Primitive::sqrt, a); }
-// x86's rule: b if either is NaN or both are zeros.
-inline Vec raw_min(Vec a, Vec b) { return emit(Primitive::raw_min, a, b); }
-inline Vec raw_max(Vec a, Vec b) { return emit(Primitive::raw_max, a, b); }
-// a * b + c, a * b - c and c - a * b, each rounded once.
-inline Vec fma(Vec a, Vec b, Vec c) { return emit(Primitive::fma, a, b, c); }
-inline Vec fms(Vec a, Vec b, Vec c) { return emit(Primitive::fms, a, b, c); }
-inline Vec fnma(Vec a, Vec b, Vec c) { return emit(Primitive::fnma, a, b, c); }
-inline Vec round(Vec a, Rounding mode) {
-  return emit(Primitive::round, a, {}, {}, static_cast<std::uint32_t>(mode));
-}
-// To nearest even; NaN and values out of range give INT32_MIN.
-inline Vec to_int(Vec a) { return emit(Primitive::to_int, a); }
-inline Vec to_float(Vec a) { return emit(Primitive::to_float, a); }
-
-inline Vec operator&(Vec a, Vec b) { return emit(Primitive::bit_and, a, b); }
-inline Vec operator|(Vec a, Vec b) { return emit(Primitive::bit_or, a, b); }
-inline Vec operator^(Vec a, Vec b) { return emit(Primitive::bit_xor, a, b); }
-// ~a & b.
-inline Vec and_not(Vec a, Vec b) { return emit(Primitive::bit_and_not, a, b); }
-
-inline Vec int_add(Vec a, Vec b) { return emit(Primitive::int_add, a, b); }
-inline Vec int_sub(Vec a, Vec b) { return emit(Primitive::int_sub, a, b); }
-inline Vec int_min(Vec a, Vec b) { return emit(Primitive::int_min, a, b); }
-inline Vec int_max(Vec a, Vec b) { return emit(Primitive::int_max, a, b); }
-inline Vec shift_left(Vec a, unsigned count) { return emit(Primitive::shift_left, a, {}, {}, count); }
-inline Vec shift_right(Vec a, unsigned count) { return emit(Primitive::shift_right, a, {}, {}, count); }
-inline Vec shift_right_signed(Vec a, unsigned count) {
-  return emit(Primitive::shift_right_signed, a, {}, {}, count);
-}
-
-// All ones where the comparison holds, else zero.
-inline Vec compare(Vec a, Compare how, Vec b) {
-  return emit(Primitive::compare, a, b, {}, static_cast<std::uint32_t>(how));
-}
-// `set` where the sign bit of `mask` is set, else `clear`.
-inline Vec select(Vec mask, Vec set, Vec clear) { return emit(Primitive::select, mask, set, clear); }
 
 }  // namespace eltjit::jit

@@ -1,7 +1,8 @@
 #include "jit/emit/allocate.hpp"
 
+#include "jit/emit/uses.hpp"
+
 #include <algorithm>
-#include <climits>
 #include <utility>
 
 namespace eltjit::jit {
@@ -9,272 +10,268 @@ namespace {
 
 using Kind = Operand::Kind;
 using RegisterSet = std::uint64_t;
-constexpr std::int32_t never = INT32_MAX;
+constexpr std::int32_t never = Uses::never;
+// Opmask 0 cannot mask.
+constexpr RegisterSet all_opmasks = (only(opmask_count) - 2) << first_opmask;
+
+// How many of `registers` a loop can give to its invariants. Unless all of them fit, an instruction may have
+// to load two operands; and any instruction may need three and a result.
+std::size_t room_for(const Uses::Invariants& invariants, int registers) {
+  const bool all_fit = invariants.pressure + std::ssize(invariants.ids) < registers;
+  const int room = std::clamp(registers - invariants.pressure - (all_fit ? 1 : 2), 0, registers - 4);
+  return std::min<std::size_t>(room, invariants.ids.size());
+}
 
 class Allocator {
  public:
-  Allocator(const Routine& routine, std::span<const std::int32_t> order, int registers, int vector_bytes,
-            Machine& machine)
+  Allocator(const Routine& routine, std::span<const std::int32_t> order, int registers, Machine& machine)
       : routine_(routine),
         code_(routine.code.instructions()),
-        order_(order),
         machine_(machine),
-        all_(only(registers) - 1),
-        free_(all_),
-        values_(code_.size()),
-        next_uses_(order.size()) {
-    find_uses(vector_bytes);
-  }
+        uses_(routine.code, order),
+        values_(uses_.values),
+        registers_(code_.size(), -1),
+        vectors_(only(registers) - 1) {}
 
   Spills run() {
-    for (at_ = 0; at_ < std::ssize(order_); ++at_) {
-      const std::int32_t id = order_[at_];
-      const Instruction& instruction = code_[id];
+    for (at_ = 0; at_ < std::ssize(uses_.steps); ++at_) {
+      const Uses::Step& step = uses_.steps[at_];
+      const Instruction& instruction = code_[step.id];
+      if (step.rare_select >= 0 && skip_.select < 0) begin_skip(step.rare_select);
       if (instruction.primitive == Primitive::enter) {
-        enter(instruction);
+        enter(routine_.scopes[instruction.immediate]);
       } else if (instruction.primitive == Primitive::leave) {
-        leave(instruction);
-      } else if (values_[id].home.kind == Kind::none) {
-        emit(id);
+        leave(routine_.scopes[instruction.immediate]);
+      } else if (step.id == skip_.select) {
+        end_skip();
+      } else if (!has_home(step.id)) {
+        emit(step.id);
       }
     }
     return spills_;
   }
 
  private:
-  struct Value {
-    Operand home;  // Where it is in memory, if anywhere.
-    std::int32_t defined = -1;
-    std::int32_t next_use = never;
-    std::int32_t uses = 0;
-    std::int32_t reg = -1;
-  };
+  using Holders = std::array<std::int32_t, first_opmask + opmask_count>;
 
   struct Loop {
     std::int32_t begin;
     std::vector<std::int32_t> dead_slots;  // Of values from outside it, which its next trip reads again.
   };
 
-  bool is_value(std::int32_t id) const { return id >= 0 && !is_marker(code_[id].primitive); }
+  // The registers as a jump over a rare path leaves them.
+  struct Skip {
+    std::int32_t select = -1;
+    Holders holders{};
+    RegisterSet taken = 0;
+    RegisterSet unsaved = 0;  // Those whose values are nowhere in memory.
+  };
 
-  template <class Visit>
-  void for_each_operand(std::int32_t position, Visit visit) const {
-    for (const std::int32_t operand : code_[order_[position]].operands) {
-      if (is_value(operand)) visit(operand);
-    }
-  }
-
-  void find_uses(int vector_bytes) {
-    std::int32_t run_end = never;
-    for (auto position = static_cast<std::int32_t>(order_.size()); position-- > 0;) {
-      const std::int32_t id = order_[position];
-      const Instruction& instruction = code_[id];
-      Value& value = values_[id];
-      value.defined = position;
-      // A load may wait for its one user, but not past a store or into a loop.
-      if (is_marker(instruction.primitive) || is_write(instruction.primitive)) run_end = position;
-      if (instruction.primitive == Primitive::load && value.uses == 1 && value.next_use < run_end) {
-        const Form form = form_of(code_[order_[value.next_use]].primitive);
-        if (instruction.bytes == (form.reads_quad ? 16 : vector_bytes / form.memory_divisor) &&
-            (!form.reads_quad || code_[order_[value.next_use]].operands[1] == id)) {
-          value.home = {Kind::tensor, instruction.tensor, instruction.offset};
-        }
-      }
-      for (std::size_t slot = 0; slot < 3; ++slot) {
-        if (is_value(instruction.operands[slot]))
-          next_uses_[position][slot] = values_[instruction.operands[slot]].next_use;
-      }
-      for_each_operand(position, [&](std::int32_t operand) {
-        values_[operand].next_use = position;
-        ++values_[operand].uses;
-        if (code_[operand].is_constant()) values_[operand].home = {Kind::constant, operand};
-      });
-    }
-  }
+  bool has_home(std::int32_t id) const { return values_[id].home.kind != Kind::none; }
+  bool is_dead(std::int32_t id) const { return values_[id].next_use == never; }
+  RegisterSet class_of(std::int32_t id) const { return uses_.is_opmask(id) ? all_opmasks : vectors_; }
+  Operand in_register(std::int32_t id) const { return {Kind::in_register, registers_[id]}; }
 
   void hold(std::int32_t id, int reg) {
-    values_[id].reg = reg;
+    registers_[id] = static_cast<std::int8_t>(reg);
     holders_[reg] = id;
-    free_ &= ~only(reg);
+    taken_ |= only(reg);
   }
 
   void drop(int reg) {
-    values_[holders_[reg]].reg = -1;
-    free_ |= only(reg);
+    registers_[holders_[reg]] = -1;
+    taken_ &= ~only(reg);
   }
 
   void evict(int reg) {
-    Value& value = values_[holders_[reg]];
-    if (value.home.kind == Kind::none && value.next_use != never) {
+    const std::int32_t id = holders_[reg];
+    if (!has_home(id) && !is_dead(id)) {
       if (free_slots_.empty()) free_slots_.push_back(spills_.slots++);
-      value.home = {Kind::spill_slot, free_slots_.back()};
+      values_[id].home = {Kind::spill_slot, free_slots_.back()};
       free_slots_.pop_back();
-      ++spills_.values;
-      machine_.spill(value.home, reg);
+      if (skip_.select < 0) ++spills_.values;
+      machine_.spill(values_[id].home, reg);
     }
     drop(reg);
   }
 
-  int take_register(RegisterSet locked) {
-    if (free_ == 0) {
+  int take_register(RegisterSet allowed, RegisterSet locked) {
+    if ((allowed & ~taken_) == 0) {
       int victim = -1;
       const auto rank = [&](int reg) {
-        const Value& value = values_[holders_[reg]];
-        return std::pair(value.home.kind != Kind::none, value.next_use);
+        return std::pair(has_home(holders_[reg]), values_[holders_[reg]].next_use);
       };
-      for_each_member(all_ & ~locked & ~pinned_, [&](int reg) {
+      for_each_member(allowed & ~locked & ~pinned_, [&](int reg) {
         if (victim < 0 || rank(reg) > rank(victim)) victim = reg;
       });
       evict(victim);
     }
-    return std::countr_zero(free_);
+    return std::countr_zero(allowed & ~taken_);
+  }
+
+  void reload(std::int32_t id, int reg) {
+    machine_.copy(reg, values_[id].home);
+    hold(id, reg);
   }
 
   void bring(std::int32_t id, RegisterSet& locked) {
-    if (values_[id].reg < 0) {
-      const int reg = take_register(locked);
-      machine_.copy(reg, values_[id].home);
-      hold(id, reg);
-    }
-    locked |= only(values_[id].reg);
+    if (registers_[id] < 0) reload(id, take_register(class_of(id), locked));
+    locked |= only(registers_[id]);
+  }
+
+  void free_slot(std::int32_t id, std::vector<std::int32_t>& list) {
+    if (values_[id].home.kind == Kind::spill_slot) list.push_back(std::exchange(values_[id].home, {}).index);
   }
 
   void release(std::int32_t id) {
-    Value& value = values_[id];
-    if (value.reg >= 0 && !contains(pinned_, value.reg)) drop(value.reg);
-    if (value.home.kind != Kind::spill_slot) return;
-    const auto outer = std::find_if(loops_.begin(), loops_.end(),
-                                    [&](const Loop& loop) { return loop.begin > value.defined; });
-    (outer != loops_.end() ? outer->dead_slots : free_slots_).push_back(value.home.index);
-    value.home = {};
+    if (registers_[id] >= 0 && !contains(pinned_, registers_[id])) drop(registers_[id]);
+    if (values_[id].home.kind != Kind::spill_slot) return;
+    const auto outer =
+        std::ranges::find_if(loops_, [&](const Loop& loop) { return loop.begin > values_[id].defined; });
+    free_slot(id, outer != loops_.end() ? outer->dead_slots : free_slots_);
+  }
+
+  // The slot of a memory operand is not yet free: the result's eviction could overwrite it.
+  void pass_operands(std::int32_t in_memory) {
+    const Uses::Step& step = uses_.steps[at_];
+    for (int slot = 0; slot < 3; ++slot) {
+      const std::int32_t operand = code_[step.id].operands[slot];
+      if (!uses_.is_value(operand)) continue;
+      values_[operand].next_use = step.next_uses[slot];
+      if (is_dead(operand) && operand != in_memory) release(operand);
+    }
   }
 
   // Which operand stays in memory, if any. May swap the first two.
   int choose_memory_operand(std::array<std::int32_t, 3>& ids, const Form& form) const {
-    const auto is_in_memory = [&](int slot) {
-      return is_value(ids[slot]) && values_[ids[slot]].reg < 0 &&
-             std::count(ids.begin(), ids.end(), ids[slot]) == 1;
+    const auto can_stay = [&](int slot) {
+      return uses_.is_value(ids[slot]) && registers_[ids[slot]] < 0 && !uses_.is_opmask(ids[slot]) &&
+             std::ranges::count(ids, ids[slot]) == 1;
     };
-    if (form.is_fused) return is_in_memory(2) ? 2 : is_in_memory(1) ? 1 : is_in_memory(0) ? 0 : -1;
-    if (form.commutes && !is_in_memory(1)) std::swap(ids[0], ids[1]);
-    return form.memory_operand >= 0 && is_in_memory(form.memory_operand) ? form.memory_operand : -1;
+    if (form.is_fused()) return can_stay(2) ? 2 : can_stay(1) ? 1 : can_stay(0) ? 0 : -1;
+    if (form.commutes && !can_stay(1)) std::swap(ids[0], ids[1]);
+    return form.memory_operand >= 0 && can_stay(form.memory_operand) ? form.memory_operand : -1;
   }
 
   // Interleaved vectors use a constant in turn. Where a register is to spare, one load serves them all.
   bool is_worth_loading(std::int32_t id) const {
-    const std::array<std::int32_t, 3>& operands = code_[order_[at_]].operands;
-    const std::int32_t next_use = next_uses_[at_][std::ranges::find(operands, id) - operands.begin()];
-    return next_use <= at_ + 2 && (free_ & (free_ - 1)) != 0;
+    const Uses::Step& step = uses_.steps[at_];
+    const std::array<std::int32_t, 3>& operands = code_[step.id].operands;
+    const std::int32_t next_use = step.next_uses[std::ranges::find(operands, id) - operands.begin()];
+    const RegisterSet free = vectors_ & ~taken_;
+    return next_use <= at_ + 2 && (free & (free - 1)) != 0;
   }
 
-  // A fused multiply-add needs an operand's register for its result: a dead one's, one whose value is in
-  // memory too, or a copy.
-  int overwritten_register(Operands& operands, RegisterSet locked) {
-    if ((locked & free_) != 0) return std::countr_zero(locked & free_);
-    for (const Operand& operand : operands) {
-      if (operand.kind == Kind::vector_register && !contains(pinned_, operand.index) &&
-          values_[holders_[operand.index]].home.kind != Kind::none) {
+  // For a result that needs an operand's register: a dead one's, one whose value is in memory too, or a copy.
+  int overwritten_register(std::span<Operand> candidates, RegisterSet locked) {
+    for (const Operand& operand : candidates) {
+      if (!operand.is_in_memory() && !contains(taken_, operand.index)) return operand.index;
+    }
+    for (const Operand& operand : candidates) {
+      if (!operand.is_in_memory() && !contains(pinned_, operand.index) && has_home(holders_[operand.index])) {
         drop(operand.index);
         return operand.index;
       }
     }
-    Operand& copied = *std::max_element(operands.begin(), operands.end(),
-                                        [](const Operand& a, const Operand& b) { return a.kind < b.kind; });
-    const int reg = take_register(locked);
+    Operand& copied = *std::ranges::max_element(candidates, {}, &Operand::kind);
+    const int reg = take_register(vectors_ & ~locked, locked);
     machine_.copy(reg, copied);
-    copied = {Kind::vector_register, reg};
+    copied = {Kind::in_register, reg};
     return reg;
   }
 
   void emit(std::int32_t id) {
     const Instruction& instruction = code_[id];
-    const Form form = form_of(instruction.primitive);
+    const Form form = form_of(instruction);
     std::array<std::int32_t, 3> ids = instruction.operands;
-    int in_memory = choose_memory_operand(ids, form);
-    if (in_memory >= 0 && is_worth_loading(ids[in_memory])) in_memory = -1;
+    const int memory_slot = choose_memory_operand(ids, form);
+    const std::int32_t in_memory =
+        memory_slot < 0 || is_worth_loading(ids[memory_slot]) ? -1 : ids[memory_slot];
     RegisterSet locked = 0;
-    for_each_operand(at_, [&](std::int32_t operand) {
-      locked |= values_[operand].reg >= 0 ? only(values_[operand].reg) : 0;
-    });
+    for (const std::int32_t operand : ids) {
+      if (operand >= 0 && registers_[operand] >= 0) locked |= only(registers_[operand]);
+    }
     Operands operands;
     for (int slot = 0; slot < 3; ++slot) {
-      if (!is_value(ids[slot])) continue;
-      if (slot != in_memory) bring(ids[slot], locked);
-      operands[slot] = slot == in_memory ? values_[ids[slot]].home
-                                         : Operand{Kind::vector_register, values_[ids[slot]].reg};
+      if (!uses_.is_value(ids[slot])) continue;
+      if (ids[slot] != in_memory) bring(ids[slot], locked);
+      operands[slot] = ids[slot] == in_memory ? values_[in_memory].home : in_register(ids[slot]);
     }
-    if (instruction.bytes != 0) operands[2] = {Kind::tensor, instruction.tensor, instruction.offset};
+    if (instruction.bytes != 0) operands[2] = {Kind::tensor, instruction.pointer, instruction.offset};
 
-    for (std::size_t slot = 0; slot < 3; ++slot) {
-      const std::int32_t operand = instruction.operands[slot];
-      if (!is_value(operand)) continue;
-      values_[operand].next_use = next_uses_[at_][slot];
-      // The slot of a memory operand is not yet free: the result's eviction could overwrite it.
-      if (values_[operand].next_use == never && values_[operand].reg >= 0) release(operand);
-    }
+    pass_operands(in_memory);
     const bool has_result = !is_write(instruction.primitive);
-    const int result = !has_result     ? -1
-                       : form.is_fused ? overwritten_register(operands, locked)
-                                       : take_register(locked);
+    const int result = !has_result ? -1
+                       : form.overwritable > 0
+                           ? overwritten_register(std::span(operands).first(form.overwritable), locked)
+                           : take_register(class_of(id), locked);
     machine_.encode(instruction, result, operands);
     if (has_result) hold(id, result);
-    if (in_memory >= 0 && values_[ids[in_memory]].next_use == never) release(ids[in_memory]);
+    if (in_memory >= 0 && is_dead(in_memory)) release(in_memory);
   }
 
-  // The invariants of the innermost loop that starts here, the most used first, as many as fit.
+  // The select's value starts as its usual side, which is all that a jump over the path leaves.
+  void begin_skip(std::int32_t select) {
+    const auto [mask, slow, usual] = code_[select].operands;
+    RegisterSet locked = 0;
+    bring(mask, locked);
+    bring(usual, locked);
+    const int reg = take_register(vectors_, locked);
+    machine_.copy(reg, in_register(usual));
+    hold(select, reg);
+    machine_.begin_skip(registers_[mask], code_[select].source);
+    skip_ = {select, holders_, taken_, 0};
+    for_each_member(taken_, [&](int held) { skip_.unsaved |= has_home(holders_[held]) ? 0 : only(held); });
+  }
+
+  // The path blends its own side in, and puts back all that it has moved.
+  void end_skip() {
+    const std::int32_t select = skip_.select;
+    const auto [mask, slow, usual] = code_[select].operands;
+    RegisterSet locked = 0;
+    for (const std::int32_t id : {slow, mask, select}) bring(id, locked);
+    machine_.encode(code_[select], registers_[select],
+                    {in_register(mask), in_register(slow), in_register(select)});
+    free_slot(select, free_slots_);
+    pass_operands(-1);
+    for_each_member(taken_, [&](int reg) {
+      if (!contains(skip_.taken, reg) || holders_[reg] != skip_.holders[reg]) evict(reg);
+    });
+    for_each_member(skip_.taken, [&](int reg) {
+      const std::int32_t id = skip_.holders[reg];
+      if (!contains(taken_, reg) && !is_dead(id)) reload(id, reg);
+      if (contains(skip_.unsaved, reg)) free_slot(id, free_slots_);
+    });
+    machine_.end_skip();
+    skip_.select = -1;
+  }
+
   std::vector<std::int32_t> choose_pinned() {
-    std::vector<std::int32_t> invariants;
-    int live = 0;
-    int pressure = 0;
-    std::int32_t end = at_ + 1;
-    for (; code_[order_[end]].primitive != Primitive::leave; ++end) {
-      for_each_operand(end, [&](std::int32_t operand) {
-        Value& value = values_[operand];
-        if (value.defined > at_) {
-          live -= value.home.kind == Kind::none && --value.uses == 0 ? 1 : 0;
-        } else if (value.next_use == end &&
-                   std::find(invariants.rbegin(), invariants.rend(), operand) == invariants.rend()) {
-          invariants.push_back(operand);
-          value.uses = 1;
-        } else {
-          ++value.uses;
-        }
-      });
-      live += values_[order_[end]].home.kind == Kind::none && !is_write(code_[order_[end]].primitive) ? 1 : 0;
-      pressure = std::max(pressure, live);
-    }
-    // An instruction may need all of its operands loaded, beside its result.
-    const int registers = std::popcount(all_);
-    const int all_fit = pressure + static_cast<int>(invariants.size()) < registers ? 1 : 0;
-    const auto room =
-        static_cast<std::size_t>(std::clamp(registers - pressure - 2 + all_fit, 0, registers - 4));
-    if (invariants.size() > room) {
-      std::partial_sort(invariants.begin(), invariants.begin() + static_cast<std::ptrdiff_t>(room),
-                        invariants.end(), [&](std::int32_t a, std::int32_t b) {
-                          return std::pair(values_[a].uses, a) > std::pair(values_[b].uses, b);
-                        });
-      invariants.resize(room);
-    }
-    return invariants;
+    Uses::Invariants vectors = uses_.invariants(at_, false);
+    vectors.ids.resize(room_for(vectors, std::popcount(vectors_)));
+    if (!routine_.code.unit().is_avx512) return std::move(vectors.ids);
+    const Uses::Invariants masks = uses_.invariants(at_, true);
+    std::copy_n(masks.ids.begin(), room_for(masks, std::popcount(all_opmasks)),
+                std::back_inserter(vectors.ids));
+    return std::move(vectors.ids);
   }
 
-  void enter(const Instruction& instruction) {
-    const Scope& scope = routine_.scopes[instruction.immediate];
+  void enter(const Scope& scope) {
     const std::vector<std::int32_t> kept =
-        scope.height == 0 && scope.count > 1 ? choose_pinned() : std::vector<std::int32_t>{};
-    for_each_member(all_ & ~free_, [&](int reg) {
-      if (std::find(kept.begin(), kept.end(), holders_[reg]) == kept.end()) evict(reg);
+        scope.is_innermost_loop() ? choose_pinned() : std::vector<std::int32_t>{};
+    for_each_member(taken_, [&](int reg) {
+      if (std::ranges::find(kept, holders_[reg]) == kept.end()) evict(reg);
     });
     for (const std::int32_t id : kept) bring(id, pinned_);
     loops_.push_back({at_, {}});
     machine_.enter(scope);
   }
 
-  void leave(const Instruction& instruction) {
-    machine_.leave(routine_.scopes[instruction.immediate]);
+  void leave(const Scope& scope) {
+    machine_.leave(scope);
     // A loop may have made no trip, so only what it pinned is known to be in a register.
-    for_each_member(all_ & ~free_, [&](int reg) {
-      if (!contains(pinned_, reg) || values_[holders_[reg]].next_use == never) drop(reg);
+    for_each_member(taken_, [&](int reg) {
+      if (!contains(pinned_, reg) || is_dead(holders_[reg])) drop(reg);
     });
     pinned_ = 0;
     free_slots_.insert(free_slots_.end(), loops_.back().dead_slots.begin(), loops_.back().dead_slots.end());
@@ -283,15 +280,16 @@ class Allocator {
 
   const Routine& routine_;
   const std::vector<Instruction>& code_;
-  std::span<const std::int32_t> order_;
   Machine& machine_;
-  RegisterSet all_;
-  RegisterSet free_;
+  Uses uses_;
+  std::vector<Uses::Value>& values_;
+  std::vector<std::int8_t> registers_;  // Of each value, or -1.
+  Holders holders_{};
+  RegisterSet vectors_;
+  RegisterSet taken_ = 0;
   RegisterSet pinned_ = 0;
-  std::array<std::int32_t, 32> holders_{};
-  std::vector<Value> values_;
-  std::vector<std::array<std::int32_t, 3>> next_uses_;  // For each position, of each operand.
   std::vector<Loop> loops_;
+  Skip skip_;
   std::vector<std::int32_t> free_slots_;
   std::int32_t at_ = 0;
   Spills spills_;
@@ -300,8 +298,8 @@ class Allocator {
 }  // namespace
 
 Spills allocate_and_emit(const Routine& routine, std::span<const std::int32_t> order, int registers,
-                         int vector_bytes, Machine& machine) {
-  return Allocator(routine, order, registers, vector_bytes, machine).run();
+                         Machine& machine) {
+  return Allocator(routine, order, registers, machine).run();
 }
 
 }  // namespace eltjit::jit

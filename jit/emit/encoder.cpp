@@ -8,8 +8,6 @@ namespace {
 
 using Xbyak::Xmm;
 
-bool is_in_memory(const Operand& operand) { return operand.kind > Operand::Kind::vector_register; }
-
 // Looking a register up is several times quicker than setting its bit fields.
 template <std::size_t... Index>
 constexpr std::array<Xmm, sizeof...(Index)> registers_of(Xbyak::Operand::Kind kind, int bits,
@@ -21,42 +19,81 @@ constexpr std::array views{registers_of(Xbyak::Operand::XMM, 128, std::make_inde
                            registers_of(Xbyak::Operand::YMM, 256, std::make_index_sequence<32>()),
                            registers_of(Xbyak::Operand::ZMM, 512, std::make_index_sequence<32>())};
 
-}  // namespace
+using Fused = void (Xbyak::CodeGenerator::*)(const Xmm&, const Xmm&, const Xbyak::Operand&);
 
-const Xmm& Encoder::view(int reg, int bytes) { return views[bytes > 32 ? 2 : bytes > 16 ? 1 : 0][reg]; }
+// The digits say which operands are multiplied and which is added. The first is overwritten.
+struct FusedOrders {
+  Fused order132, order213, order231;
+};
 
-void Encoder::copy(int result, const Operand& source) {
-  if (is_in_memory(source)) {
-    a_.vmovups(vector(result), frame_.address(source));
-  } else {
-    a_.vmovaps(vector(result), vector(source.index));
+FusedOrders orders_of(const Instruction& instruction) {
+  using A = Assembler;
+  const bool is_f32 = instruction.type == Type::f32;
+  switch (instruction.primitive) {
+    case Primitive::fma:
+      return is_f32 ? FusedOrders{&A::vfmadd132ps, &A::vfmadd213ps, &A::vfmadd231ps}
+                    : FusedOrders{&A::vfmadd132pd, &A::vfmadd213pd, &A::vfmadd231pd};
+    case Primitive::fms:
+      return is_f32 ? FusedOrders{&A::vfmsub132ps, &A::vfmsub213ps, &A::vfmsub231ps}
+                    : FusedOrders{&A::vfmsub132pd, &A::vfmsub213pd, &A::vfmsub231pd};
+    default:
+      return is_f32 ? FusedOrders{&A::vfnmadd132ps, &A::vfnmadd213ps, &A::vfnmadd231ps}
+                    : FusedOrders{&A::vfnmadd132pd, &A::vfnmadd213pd, &A::vfnmadd231pd};
   }
 }
 
-void Encoder::spill(const Operand& slot, int source) { a_.vmovups(frame_.address(slot), vector(source)); }
+}  // namespace
+
+const Xmm& view(int reg, int bytes) {
+  return views[bytes > 32 ? 2 : bytes > 16 ? 1 : 0][static_cast<unsigned>(reg) % first_opmask];
+}
+
+std::uint8_t rounding_immediate(const Instruction& instruction) {
+  constexpr std::array<std::uint8_t, 4> in_the_order_of_rounding{8, 9, 10, 11};
+  return in_the_order_of_rounding[instruction.immediate];
+}
+
+std::uint8_t float_comparison_immediate(const Instruction& instruction) {
+  constexpr std::array<std::uint8_t, 9> in_the_order_of_compare{0, 4, 17, 18, 30, 29, 21, 22, 3};
+  return in_the_order_of_compare[instruction.immediate];
+}
+
+void Encoder::begin_skip(int mask, Type type) {
+  test(vector(mask), type);
+  a_.jz(skipped_.emplace(), Assembler::T_NEAR);
+}
+
+void Encoder::copy(int result, const Operand& source) {
+  if (result >= first_opmask) return a_.kmovq(Xbyak::Opmask(result - first_opmask), frame_.address(source));
+  if (source.is_in_memory()) return a_.vmovups(vector(result), frame_.address(source));
+  a_.vmovaps(vector(result), vector(source.index));
+}
+
+void Encoder::spill(const Operand& slot, int source) {
+  if (source >= first_opmask) return a_.kmovq(frame_.address(slot), Xbyak::Opmask(source - first_opmask));
+  a_.vmovups(frame_.address(slot), vector(source));
+}
 
 void Encoder::encode(const Instruction& instruction, int result, const Operands& operands) {
-  const Form form = form_of(instruction.primitive);
-  if (form.is_fused) return encode_fused(instruction.primitive, result, operands);
+  const Form form = form_of(instruction);
+  if (form.is_fused()) return encode_fused(instruction, result, operands);
   if (instruction.primitive == Primitive::stream) return encode_stream(instruction, operands);
-  const auto reg = [&](const Operand& operand) -> const Xmm& {
-    return vector(is_in_memory(operand) ? 0 : operand.index);
-  };
   const auto encode_with = [&](const Xbyak::Operand& flexible) {
-    const Arguments arguments{vector(std::max(result, 0)),
-                              reg(operands[0]),
-                              reg(operands[1]),
-                              reg(operands[2]),
+    const Arguments arguments{vector(result),
+                              vector(operands[0].index),
+                              vector(operands[1].index),
+                              vector(operands[2].index),
                               flexible,
                               static_cast<std::uint8_t>(instruction.immediate)};
     if (encode_own(instruction, arguments)) return;
-    instruction.bytes != 0 ? encode_memory(instruction, arguments) : encode_shared(instruction, arguments);
+    instruction.bytes != 0 ? encode_memory(instruction, arguments)
+                           : encode_shared(a_, instruction, arguments);
   };
   const Operand& flexible = operands[instruction.bytes != 0 ? 2 : std::max(form.memory_operand, 0)];
-  if (is_in_memory(flexible)) {
+  if (flexible.is_in_memory()) {
     encode_with(frame_.address(flexible));
   } else {
-    encode_with(view(flexible.index, form.reads_quad ? 16 : a_.vector_bytes() / form.memory_divisor));
+    encode_with(view(flexible.index, form.memory_bytes(a_.vector_bytes())));
   }
 }
 
@@ -73,91 +110,30 @@ void Encoder::encode_stream(const Instruction& instruction, const Operands& oper
   }
 }
 
-void Encoder::encode_fused(Primitive primitive, int result, const Operands& operands) {
-  using Emit = void (Xbyak::CodeGenerator::*)(const Xmm&, const Xmm&, const Xbyak::Operand&);
-  // The digits say which operands are multiplied and which is added. The first is overwritten.
-  struct Orders {
-    Emit order132, order213, order231;
-  };
-  const Orders orders =
-      primitive == Primitive::fma
-          ? Orders{&Assembler::vfmadd132ps, &Assembler::vfmadd213ps, &Assembler::vfmadd231ps}
-      : primitive == Primitive::fms
-          ? Orders{&Assembler::vfmsub132ps, &Assembler::vfmsub213ps, &Assembler::vfmsub231ps}
-          : Orders{&Assembler::vfnmadd132ps, &Assembler::vfnmadd213ps, &Assembler::vfnmadd231ps};
-  const auto emit = [&](Emit order, const Operand& second, const Operand& third) {
-    if (is_in_memory(third)) {
+void Encoder::encode_fused(const Instruction& instruction, int result, const Operands& operands) {
+  const FusedOrders orders = orders_of(instruction);
+  const auto emit = [&](Fused order, const Operand& second, const Operand& third) {
+    if (third.is_in_memory()) {
       (a_.*order)(vector(result), vector(second.index), frame_.address(third));
     } else {
       (a_.*order)(vector(result), vector(second.index), vector(third.index));
     }
   };
   const auto is_result = [&](const Operand& operand) {
-    return !is_in_memory(operand) && operand.index == result;
+    return !operand.is_in_memory() && operand.index == result;
   };
   auto [left, right, addend] = operands;
-  if (is_result(right) || is_in_memory(left)) std::swap(left, right);
+  if (is_result(right) || left.is_in_memory()) std::swap(left, right);
   if (!is_result(left)) return emit(orders.order231, left, right);
-  is_in_memory(right) ? emit(orders.order132, addend, right) : emit(orders.order213, right, addend);
-}
-
-void Encoder::encode_shared(const Instruction& instruction, const Arguments& arguments) {
-  const Xmm& result = arguments.result;
-  const Xmm& first = arguments.first;
-  const Xbyak::Operand& last = arguments.flexible;
-  const bool is_signed = arguments.immediate != 0;
-  switch (instruction.primitive) {
-    case Primitive::add: return a_.vaddps(result, first, last);
-    case Primitive::sub: return a_.vsubps(result, first, last);
-    case Primitive::mul: return a_.vmulps(result, first, last);
-    case Primitive::div: return a_.vdivps(result, first, last);
-    case Primitive::sqrt: return a_.vsqrtps(result, last);
-    case Primitive::raw_min: return a_.vminps(result, first, last);
-    case Primitive::raw_max: return a_.vmaxps(result, first, last);
-    case Primitive::to_int: return a_.vcvtps2dq(result, last);
-    case Primitive::to_float: return a_.vcvtdq2ps(result, last);
-    case Primitive::bit_and: return a_.vandps(result, first, last);
-    case Primitive::bit_or: return a_.vorps(result, first, last);
-    case Primitive::bit_xor: return a_.vxorps(result, first, last);
-    case Primitive::bit_and_not: return a_.vandnps(result, first, last);
-    case Primitive::int_add: return a_.vpaddd(result, first, last);
-    case Primitive::int_sub: return a_.vpsubd(result, first, last);
-    case Primitive::int_min: return a_.vpminsd(result, first, last);
-    case Primitive::int_max: return a_.vpmaxsd(result, first, last);
-    case Primitive::shift_left: return a_.vpslld(result, first, arguments.immediate);
-    case Primitive::shift_right: return a_.vpsrld(result, first, arguments.immediate);
-    case Primitive::shift_right_signed: return a_.vpsrad(result, first, arguments.immediate);
-    case Primitive::byte_add:
-      return is_signed ? a_.vpaddsb(result, first, last) : a_.vpaddusb(result, first, last);
-    case Primitive::byte_sub:
-      return is_signed ? a_.vpsubsb(result, first, last) : a_.vpsubusb(result, first, last);
-    case Primitive::byte_min:
-      return is_signed ? a_.vpminsb(result, first, last) : a_.vpminub(result, first, last);
-    case Primitive::byte_max:
-      return is_signed ? a_.vpmaxsb(result, first, last) : a_.vpmaxub(result, first, last);
-    case Primitive::widen_s8: return a_.vpmovsxbd(result, last);
-    case Primitive::widen_u8: return a_.vpmovzxbd(result, last);
-    case Primitive::widen_bf16: a_.vpmovzxwd(result, last); return a_.vpslld(result, result, 16);
-    case Primitive::widen_f16: return a_.vcvtph2ps(result, last);
-    case Primitive::narrow_f16: return a_.vcvtps2ph(view(result.getIdx(), a_.vector_bytes() / 2), first, 0);
-    case Primitive::pack_s16: return a_.vpackssdw(result, first, last);
-    case Primitive::pack_u16: return a_.vpackusdw(result, first, last);
-    case Primitive::pack_s8: return a_.vpacksswb(result, first, last);
-    case Primitive::pack_u8: return a_.vpackuswb(result, first, last);
-    case Primitive::interleave_low: return a_.vunpcklps(result, first, last);
-    case Primitive::interleave_high: return a_.vunpckhps(result, first, last);
-    case Primitive::shuffle: return a_.vshufps(result, first, last, arguments.immediate);
-    case Primitive::permute: return a_.vpermps(ymm(result), ymm(first), last);
-    default: throw Error(Error::Code::internal, "a primitive has no encoding");
-  }
+  right.is_in_memory() ? emit(orders.order132, addend, right) : emit(orders.order213, right, addend);
 }
 
 void Encoder::encode_memory(const Instruction& instruction, const Arguments& arguments) {
   const int bytes = instruction.bytes;
   const auto lane = static_cast<std::uint8_t>(arguments.immediate / bytes);
-  const Xmm& result = view(arguments.result.getIdx(), bytes);
-  const Xmm& value = view(arguments.first.getIdx(), bytes);
-  const auto& place = static_cast<const Xbyak::Address&>(arguments.flexible);
+  const Xmm& result = view(arguments.result, bytes);
+  const Xmm& value = view(arguments.first, bytes);
+  const Xbyak::Address& place = arguments.place();
   switch (instruction.primitive) {
     case Primitive::load:
       if (bytes >= 16) return a_.vmovups(result, place);
@@ -165,6 +141,7 @@ void Encoder::encode_memory(const Instruction& instruction, const Arguments& arg
       if (bytes == 4) return a_.vmovss(result, place);
       return bytes == 2 ? a_.vpbroadcastw(result, place) : a_.vpbroadcastb(result, place);
     case Primitive::broadcast:
+      if (bytes == 8) return a_.vbroadcastsd(ymm(arguments.result), place);
       if (bytes == 4) return a_.vbroadcastss(arguments.result, place);
       return bytes == 2 ? a_.vpbroadcastw(arguments.result, place) : a_.vpbroadcastb(arguments.result, place);
     case Primitive::load_into:

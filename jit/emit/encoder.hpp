@@ -7,6 +7,7 @@
 #include "jit/emit/machine.hpp"
 
 #include <memory>
+#include <optional>
 
 namespace eltjit::jit {
 
@@ -17,52 +18,66 @@ enum class Streaming : std::uint8_t {
   whole,
 };
 
+// An instruction's operands as Xbyak takes them. `flexible` is the one that may be in memory. An opmask is
+// given as the vector register of its number.
+struct Arguments {
+  const Xbyak::Xmm& result;
+  const Xbyak::Xmm& first;
+  const Xbyak::Xmm& second;
+  const Xbyak::Xmm& third;
+  const Xbyak::Operand& flexible;
+  std::uint8_t immediate;
+
+  const Xbyak::Address& place() const { return static_cast<const Xbyak::Address&>(flexible); }
+};
+
+// The low `bytes` of a register, a quad at least.
+const Xbyak::Xmm& view(int reg, int bytes);
+inline const Xbyak::Xmm& view(const Xbyak::Xmm& reg, int bytes) { return view(reg.getIdx(), bytes); }
+// Xbyak asks for this class where a register is wider than a quad.
+inline Xbyak::Ymm ymm(const Xbyak::Xmm& reg) { return Xbyak::Ymm(reg.getIdx(), reg.getKind(), reg.getBit()); }
+
+// The immediates that both ISAs use.
+std::uint8_t rounding_immediate(const Instruction& instruction);
+std::uint8_t float_comparison_immediate(const Instruction& instruction);
+
+// Those that work on registers. In instructions.cpp.
+void encode_shared(Assembler& a, const Instruction& instruction, const Arguments& arguments);
+
 class Encoder : public Machine {
  public:
   Encoder(Assembler& assembler, Frame& frame, Streaming streaming)
       : a_(assembler), frame_(frame), streaming_(streaming) {}
 
-  // How many registers, from the first, the allocator may use.
+  // How many vector registers, from the first, the allocator may use.
   int free_registers() const { return registers() - (streaming_ == Streaming::quads ? 1 : 0); }
 
   void enter(const Scope& scope) final { frame_.enter(scope); }
   void leave(const Scope& scope) final { frame_.leave(scope); }
+  void begin_skip(int mask, Type type) final;
+  void end_skip() final { a_.L(*skipped_); }
   void encode(const Instruction& instruction, int result, const Operands& operands) final;
   void copy(int result, const Operand& source) final;
   void spill(const Operand& slot, int source) final;
 
  protected:
-  // An instruction's operands as Xbyak takes them. `flexible` is the one that may be in memory.
-  struct Arguments {
-    const Xbyak::Xmm& result;
-    const Xbyak::Xmm& first;
-    const Xbyak::Xmm& second;
-    const Xbyak::Xmm& third;
-    const Xbyak::Operand& flexible;
-    std::uint8_t immediate;
-  };
-
   virtual int registers() const = 0;
   // Returns false for a primitive that is not its own.
   virtual bool encode_own(const Instruction& instruction, const Arguments& arguments) = 0;
-
-  // The low `bytes` of a register, a quad at least.
-  static const Xbyak::Xmm& view(int reg, int bytes);
-  static Xbyak::Ymm ymm(const Xbyak::Xmm& reg) {
-    return Xbyak::Ymm(reg.getIdx(), reg.getKind(), reg.getBit());
-  }
+  // Sets the zero flag if the mask holds in no lane.
+  virtual void test(const Xbyak::Xmm& mask, Type type) = 0;
 
   Assembler& a_;
 
  private:
-  void encode_shared(const Instruction& instruction, const Arguments& arguments);
-  void encode_fused(Primitive primitive, int result, const Operands& operands);
+  void encode_fused(const Instruction& instruction, int result, const Operands& operands);
   void encode_stream(const Instruction& instruction, const Operands& operands);
   void encode_memory(const Instruction& instruction, const Arguments& arguments);
   const Xbyak::Xmm& vector(int reg) const { return view(reg, a_.vector_bytes()); }
 
   Frame& frame_;
   Streaming streaming_;
+  std::optional<Xbyak::Label> skipped_;
 };
 
 std::unique_ptr<Encoder> make_avx2_encoder(Assembler& assembler, Frame& frame, Streaming streaming);

@@ -78,13 +78,8 @@ Xbyak::Address Frame::address(const Operand& operand) {
   }
   if (operand.kind == Operand::Kind::constant) {
     std::int32_t& offset = constant_offsets_[operand.index];
-    if (offset < 0) {
-      const Instruction& constant = routine_.code.instructions()[operand.index];
-      VectorCode::Lanes lanes;
-      lanes.fill(constant.immediate);
-      offset = a_.add_constant(
-          constant.primitive == Primitive::table ? routine_.code.tables()[constant.immediate] : lanes);
-    }
+    if (offset < 0)
+      offset = a_.add_constant(routine_.code.lanes_of(routine_.code.instructions()[operand.index]));
     return a_.ptr[Reg64(constants_) + offset];
   }
   const Word& pointer = pointers_[operand.index];

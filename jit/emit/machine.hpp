@@ -8,12 +8,18 @@
 
 namespace eltjit::jit {
 
+// Registers are numbered in one row: the vectors, then the opmasks.
+inline constexpr int first_opmask = 32;
+inline constexpr int opmask_count = 8;
+
 struct Operand {
-  enum class Kind : std::uint8_t { none, vector_register, tensor, spill_slot, constant };
+  enum class Kind : std::uint8_t { none, in_register, tensor, spill_slot, constant };
 
   Kind kind = Kind::none;
-  std::int32_t index = 0;   // Of the register, the tensor, the slot, or the constant's instruction.
-  std::int64_t offset = 0;  // Into a tensor, in bytes.
+  std::int32_t index = 0;   // Of the register, the pointer, the slot, or the constant's instruction.
+  std::int64_t offset = 0;  // From a pointer, in bytes.
+
+  bool is_in_memory() const { return kind > Kind::in_register; }
 };
 
 using Operands = std::array<Operand, 3>;
@@ -24,65 +30,74 @@ class Machine {
 
   virtual void enter(const Scope& scope) = 0;
   virtual void leave(const Scope& scope) = 0;
-  // At most the operand that `form_of` names is in memory. A fused multiply-add's `result` is one of its
-  // operands. A memory instruction's third operand is its place in the tensor.
+  // What lies between the two runs only if the mask holds in some lane.
+  virtual void begin_skip(int mask, Type type) = 0;
+  virtual void end_skip() = 0;
+  // The operands are as `form_of` allows. A memory instruction's third operand is its place in the tensor.
   virtual void encode(const Instruction& instruction, int result, const Operands& operands) = 0;
   virtual void copy(int result, const Operand& source) = 0;
   virtual void spill(const Operand& slot, int source) = 0;
 };
 
 struct Form {
-  int memory_operand = -1;  // Which operand may be in memory.
+  int memory_operand = -1;  // Which operand may be in memory, unless it is an opmask.
   int memory_divisor = 1;   // It is read as this fraction of a vector,
   bool reads_quad = false;  // or as one quad.
   bool commutes = false;
-  bool is_fused = false;  // Overwrites one operand, and takes any one from memory.
+  int overwritable = 0;  // The result takes the register of one of so many first operands.
+
+  bool is_fused() const { return overwritable == 3; }  // Any one operand may then be in memory.
+  int memory_bytes(int vector_bytes) const { return reads_quad ? quad_bytes : vector_bytes / memory_divisor; }
 };
 
-constexpr Form form_of(Primitive primitive) {
-  switch (primitive) {
-    case Primitive::add:
-    case Primitive::mul:
-    case Primitive::bit_and:
-    case Primitive::bit_or:
-    case Primitive::bit_xor:
-    case Primitive::int_add:
-    case Primitive::int_min:
-    case Primitive::int_max:
-    case Primitive::byte_add:
-    case Primitive::byte_min:
-    case Primitive::byte_max: return {.memory_operand = 1, .commutes = true};
-    case Primitive::sub:
-    case Primitive::div:
-    case Primitive::raw_min:
-    case Primitive::raw_max:
-    case Primitive::bit_and_not:
-    case Primitive::int_sub:
-    case Primitive::byte_sub:
-    case Primitive::compare:
-    case Primitive::select:
-    case Primitive::keep_where:
-    case Primitive::set_where:
-    case Primitive::pack_s16:
-    case Primitive::pack_u16:
-    case Primitive::pack_s8:
-    case Primitive::pack_u8:
-    case Primitive::interleave_low:
-    case Primitive::interleave_high:
-    case Primitive::shuffle:
-    case Primitive::permute: return {.memory_operand = 1};
-    case Primitive::fma:
-    case Primitive::fms:
-    case Primitive::fnma: return {.is_fused = true};
-    case Primitive::sqrt:
-    case Primitive::round:
-    case Primitive::to_int:
-    case Primitive::to_float: return {.memory_operand = 0};
-    case Primitive::widen_bf16:
-    case Primitive::widen_f16: return {.memory_operand = 0, .memory_divisor = 2};
-    case Primitive::widen_s8:
-    case Primitive::widen_u8: return {.memory_operand = 0, .memory_divisor = 4};
-    case Primitive::insert_quad: return {.memory_operand = 1, .reads_quad = true};
+constexpr Form form_of(const Instruction& instruction) {
+  using enum Primitive;
+  const bool merges = instruction.primitive >= add && instruction.primitive <= scale &&
+                      static_cast<Unmasked>(instruction.immediate) == Unmasked::first_operand;
+  if (merges) return {.memory_operand = 1, .overwritable = 1};
+  switch (instruction.primitive) {
+    case add:
+    case mul:
+    case mul_low_halves:
+    case bit_and:
+    case bit_or:
+    case bit_xor: return {.memory_operand = 1, .commutes = true};
+    case min:
+    case max: return {.memory_operand = 1, .commutes = !is_float(instruction.type)};
+    case sub:
+    case div:
+    case scale:
+    case min_magnitude:
+    case bit_and_not:
+    case shift_left:
+    case shift_right:
+    case shift_right_signed:
+    case compare:
+    case select:
+    case rare_select:
+    case pack:
+    case interleave_low:
+    case interleave_high:
+    case shuffle:
+    case shuffle_bytes:
+    case permute:
+    case even_quads:
+    case odd_quads: return {.memory_operand = 1};
+    case fma:
+    case fms:
+    case fnma: return {.overwritable = 3};
+    case bit_logic:
+    case permute_two: return {.memory_operand = 2, .overwritable = 2};
+    case sqrt:
+    case round:
+    case exponent:
+    case mantissa:
+    case rsqrt_estimate:
+    case fraction: return {.memory_operand = 0};
+    case convert:
+      if (size_of(instruction.type) < size_of(instruction.source)) return {};
+      return {.memory_operand = 0, .memory_divisor = size_of(instruction.type) / size_of(instruction.source)};
+    case insert_quad: return {.memory_operand = 1, .reads_quad = true};
     default: return {};
   }
 }

@@ -1,65 +1,87 @@
-// Moving vectors to and from any places in a tensor, touching no byte outside it.
+// Moving values to and from any places in a tensor, touching no byte outside it.
 #pragma once
 
 #include "jit/lower/routine.hpp"
-#include "jit/plan/body.hpp"
 
 #include <array>
 #include <span>
 
 namespace eltjit::jit {
 
-// Where the lanes of a vector lie in a tensor, in elements.
+struct Place {
+  int pointer;          // It goes into the memory instruction. Places under different ones are unrelated.
+  std::int64_t offset;  // In elements.
+
+  Place operator+(std::int64_t elements) const { return {pointer, offset + elements}; }
+  bool operator==(const Place&) const = default;
+};
+
+// Where the lanes of a vector lie.
 class Places {
  public:
-  void add(std::int64_t offset) { offsets_[count_++] = offset; }
+  void add(Place place) { places_[count_++] = place; }
   int count() const { return count_; }
-  std::int64_t operator[](int lane) const { return offsets_[lane]; }
-  std::span<const std::int64_t> all() const { return {offsets_.data(), static_cast<std::size_t>(count_)}; }
-  // How many lanes from `lane` on are neighbours in memory.
-  int run_from(int lane) const;
+  Place operator[](int lane) const { return places_[lane]; }
+  std::span<const Place> all() const { return {places_.data(), static_cast<std::size_t>(count_)}; }
+  operator std::span<const Place>() const { return all(); }
 
  private:
-  std::array<std::int64_t, 64> offsets_;  // NOLINT(*-member-init): only `count_` of them are ever read
+  std::array<Place, 64> places_;  // NOLINT(*-member-init): only `count_` of them are ever read
   int count_ = 0;
 };
 
-// One tensor's loads and stores. Lanes past the last place hold anything.
+// Loads and stores of one type, at the lane width of the builder's code. Lanes past the last place hold
+// anything. A load gives the type's value; a store takes any value, and converts it.
 class Access {
  public:
-  // `lane_bytes` is the body's. With `has_masks`, one instruction moves any number of leading bytes.
-  Access(RoutineBuilder& builder, const Port& port, int lane_bytes, bool has_masks, int stream_bytes);
+  // With `has_masks`, one instruction moves any number of leading bytes.
+  Access(RoutineBuilder& builder, DType type, bool has_masks, int stream_bytes = 0);
 
-  Vec load(const Places& places);
+  Vec load(std::span<const Place> places);
   // `places` has the lanes of all `values` in turn; all but the last value are full.
-  void store(const Places& places, std::span<const Vec> values);
-  void store_zeros(std::int64_t offset, std::int64_t count);
+  void store(std::span<const Place> places, std::span<const Vec> values);
+  void store_zeros(Place first, std::int64_t count);
+  // How many values one store can take.
+  int packing() const { return code_.lane_bytes() == 4 && size_ < 4 ? 4 / size_ : 1; }
 
   // Each place starts `rows` neighbours, four at most; the vector of row r has the r-th of each.
-  Vec load_row(const Places& places, int rows, int row);
-  void store_rows(const Places& places, std::span<const Vec> rows);
+  Vec load_row(std::span<const Place> places, int rows, int row);
+  void store_rows(std::span<const Place> places, std::span<const Vec> rows);
 
-  // How many vectors one store can take.
-  int packing() const { return lane_bytes_ / size_; }
+  // The neighbours from `first` on, in the lanes where `mask` holds. Other lanes load zero, and their bytes
+  // are not touched.
+  Vec load_where(Place first, Vec mask);
+  void store_where(Place first, Vec value, Vec mask);
+  static bool can_mask(const VectorUnit& unit, DType type);
 
  private:
-  Vec convert(Vec stored) const;
-  Vec load_windows(const Places& places, std::int64_t first, std::int64_t last);
-  Vec gather(const Places& places);
-  void scatter(const Places& places, Vec stored);
-  void store_bytes(Vec stored, int position, std::int64_t offset, int bytes);
-  Places quad_rows(const Places& places, int member, int rows) const;
+  Vec to_lanes(Vec stored) const;
+  Vec to_stored(std::span<const Vec> lanes) const;
+  Vec value_of(Vec lanes) const;
+  Vec lanes_of(Vec value) const;
+  template <class Load>
+  Vec load_halves(std::span<const Place> places, Load load_half);
+  template <class Store>
+  void store_halves(std::span<const Place> places, Store store_half);
+
+  Vec load_register(std::span<const Place> places);
+  Vec load_windows(std::span<const Place> places, Place first, std::int64_t length);
+  Vec gather(std::span<const Place> places);
+  void store_registers(std::span<const Place> places, std::span<const Vec> lanes);
+  void store_bytes(Vec stored, int position, Place place, int bytes);
+  Places quad_rows(std::span<const Place> places, int member, int first_row, int rows) const;
+  void store_quad_rows(std::span<const Place> places, int first_row, std::span<const Vec> rows);
+  Vec leading_bytes(int count) const;
 
   RoutineBuilder& builder_;
-  Port port_;
+  VectorCode& code_;
+  DType type_;
+  Type stored_;
   int size_;
-  int lane_bytes_;
-  int lanes_;
+  int lane_size_;  // As `size_` where the lanes are the stored elements, unconverted.
+  int lanes_;      // Of one register.
   bool has_masks_;
   int stream_bytes_;  // 0 if stores do not stream.
 };
-
-// Keeps the first `count` lanes of `lane_bytes` each, and zeroes the rest.
-Vec keep_lanes(Vec value, int count, int lane_bytes);
 
 }  // namespace eltjit::jit

@@ -1,6 +1,5 @@
 #include "jit/lower/lower.hpp"
 
-#include "jit/lower/masks.hpp"
 #include "jit/lower/tile.hpp"
 
 #include <algorithm>
@@ -15,7 +14,7 @@ bool has_shared_loop(const std::vector<Loop>& loops) {
 class Lowering {
  public:
   Lowering(const core::Problem& problem, Isa isa, const Variant& variant)
-      : context_{problem, isa}, builder_(vector_bytes(isa), variant.hoists), threaded_(variant.threaded) {}
+      : context_{problem, isa}, builder_({isa}, variant.hoists), threaded_(variant.threaded) {}
 
   void lower(const Region& region) {
     region_ = &region;
@@ -95,9 +94,7 @@ class Lowering {
 Routine lower(const Pass& pass, const core::Problem& problem, Isa isa, const Variant& variant) {
   Lowering lowering(problem, isa, variant);
   for (const Region& region : pass.regions) lowering.lower(region);
-  Routine routine = lowering.finish();
-  if (has_masks(isa)) fuse_comparisons(routine.code);
-  return routine;
+  return lowering.finish();
 }
 
 }  // namespace eltjit::jit

@@ -4,7 +4,8 @@
 
 namespace eltjit::jit {
 
-RoutineBuilder::RoutineBuilder(int vector_bytes, bool hoists) : vector_bytes_(vector_bytes), hoists_(hoists) {
+RoutineBuilder::RoutineBuilder(const Target& target, bool hoists)
+    : routine_{VectorCode(target)}, hoists_(hoists) {
   routine_.code.reserve(128);
   routine_.scopes.reserve(4);
   open_.reserve(8);
@@ -44,8 +45,9 @@ void RoutineBuilder::begin_nest() {
   nest_began_ = now_;
 }
 
-Vec RoutineBuilder::read(Primitive primitive, int tensor, std::int64_t offset, int bytes, Vec into,
-                         int position) {
+Vec RoutineBuilder::read(Primitive primitive, Type type, int pointer, std::int64_t offset, int bytes,
+                         Vec operand, int position) {
+  const int tensor = pointer;
   open_.back().touched |= only(tensor);
   std::int32_t when = now_;
   // Partial sums change with every tile, and staged values with every nest. An input changes only where
@@ -57,20 +59,24 @@ Vec RoutineBuilder::read(Primitive primitive, int tensor, std::int64_t offset, i
     if (tensor == staged_tensor) when = std::max(when, nest_began_);
   }
   return routine_.code.append({primitive,
-                               {into.id, -1, when},
+                               {operand.id, -1, when},
                                static_cast<std::uint32_t>(position),
-                               static_cast<std::uint8_t>(tensor),
+                               type,
+                               type,
+                               static_cast<std::uint16_t>(pointer),
                                static_cast<std::uint8_t>(bytes),
                                offset});
 }
 
-void RoutineBuilder::write(Primitive primitive, int tensor, std::int64_t offset, int bytes, Vec value,
-                           int position) {
-  open_.back().touched |= only(tensor);
+void RoutineBuilder::write(Primitive primitive, int pointer, std::int64_t offset, int bytes, Vec value,
+                           int position, Vec mask) {
+  open_.back().touched |= only(pointer);
   routine_.code.append({primitive,
-                        {value.id, -1, now_},
+                        {value.id, mask.id, now_},
                         static_cast<std::uint32_t>(position),
-                        static_cast<std::uint8_t>(tensor),
+                        value.type,
+                        value.type,
+                        static_cast<std::uint16_t>(pointer),
                         static_cast<std::uint8_t>(bytes),
                         offset});
 }

@@ -26,11 +26,13 @@ struct Scope {
   int parent = -1;
   int height = 0;       // How deep loops nest inside it.
   PerTensor strides{};  // In bytes a trip.
+
+  bool is_innermost_loop() const { return height == 0 && count > 1; }
 };
 
 struct Routine {
   VectorCode code;  // The immediate of `enter` and `leave` is an index into `scopes`.
-  std::vector<Scope> scopes;
+  std::vector<Scope> scopes{};
   TensorSet tensors = 0;
 };
 
@@ -38,7 +40,7 @@ struct Routine {
 class RoutineBuilder {
  public:
   // Without hoisting, few values outlive a tile, which bounds the stack.
-  RoutineBuilder(int vector_bytes, bool hoists);
+  RoutineBuilder(const Target& target, bool hoists);
 
   void enter(Scope::Kind kind, std::int64_t count, const PerTensor& strides, TensorSet moved);
   void leave();
@@ -46,13 +48,14 @@ class RoutineBuilder {
   void advance();
   void begin_nest();
 
-  Vec constant(std::uint32_t bits) { return Vec{&routine_.code}.bits(bits); }
   // Offsets are in bytes, from where the open loops have brought the tensor.
-  Vec read(Primitive primitive, int tensor, std::int64_t offset, int bytes, Vec into = {}, int position = 0);
-  void write(Primitive primitive, int tensor, std::int64_t offset, int bytes, Vec value, int position = 0);
+  Vec read(Primitive primitive, Type type, int pointer, std::int64_t offset, int bytes, Vec operand = {},
+           int position = 0);
+  void write(Primitive primitive, int pointer, std::int64_t offset, int bytes, Vec value, int position = 0,
+             Vec mask = {});
 
   VectorCode& code() { return routine_.code; }
-  int vector_bytes() const { return vector_bytes_; }
+  int vector_bytes() const { return routine_.code.unit().bytes; }
   Routine finish();
 
  private:
@@ -67,14 +70,8 @@ class RoutineBuilder {
   std::vector<Open> open_;
   std::int32_t now_ = -1;
   std::int32_t nest_began_ = -1;
-  int vector_bytes_;
   bool hoists_;
 };
-
-constexpr bool is_marker(Primitive primitive) { return primitive >= Primitive::enter; }
-constexpr bool is_write(Primitive primitive) {
-  return primitive >= Primitive::store && !is_marker(primitive);
-}
 
 // The instructions that matter, in the order in which they run: each in its own scope, before the loops
 // that use it. Constants and moments are left out.

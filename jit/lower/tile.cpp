@@ -1,6 +1,7 @@
 #include "jit/lower/tile.hpp"
 
 #include "jit/lower/access.hpp"
+#include "jit/vector/lanes.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -37,6 +38,7 @@ class Tile {
 
   void lower() {
     builder_.advance();
+    builder_.code().set_lane_bytes(body_.lane_bytes);
     int packing = 1;
     for (const Result& result : body_.results) packing = std::max(packing, access(result.port).packing());
     const bool is_transposed = nest_.tiling == Tiling::transposed;
@@ -72,8 +74,7 @@ class Tile {
   };
 
   Access access(const Port& port) const {
-    return {builder_, port, body_.lane_bytes,
-            has_masks(context_.isa) && !contains(nest_.unmasked, port.tensor),
+    return {builder_, port.type, has_masks(context_.isa) && !contains(nest_.unmasked, port.tensor),
             contains(nest_.streamed, port.tensor) ? nest_.stream_bytes : 0};
   }
 
@@ -101,7 +102,7 @@ class Tile {
     for (std::int64_t lane = 0, row = slot.row, column = slot.column; lane < count;
          ++lane, ++column, offset += stride) {
       if (column == columns_ && lane < slot.count) offset = offset_of(port, ++row, column = 0);
-      places.add(offset);
+      places.add({port.tensor, offset});
     }
   }
 
@@ -125,7 +126,8 @@ class Tile {
   Vec& value(std::int32_t id, int index) { return values_[static_cast<std::size_t>(id) * max_batch + index]; }
 
   Vec instantiate(Instruction instruction, int index) {
-    if (instruction.primitive == Primitive::input) return load(body_.inputs[instruction.immediate], index);
+    if (instruction.primitive == Primitive::input)
+      return load(body_.inputs[instruction.immediate], index).half(static_cast<int>(instruction.offset));
     if (instruction.primitive == Primitive::table)
       return builder_.code().table(body_.code.tables()[instruction.immediate]);
     for (std::int32_t& operand : instruction.operands) {
@@ -143,8 +145,8 @@ class Tile {
     Places places;
     locate(places, port, slot);
     std::int64_t last = -1;
-    for (const std::int64_t place : places.all()) {
-      const std::int64_t line = (place * size - origin) / cache_line_bytes * cache_line_bytes;
+    for (const Place place : places.all()) {
+      const std::int64_t line = (place.offset * size - origin) / cache_line_bytes * cache_line_bytes;
       if (std::exchange(last, line) != line)
         builder_.write(Primitive::prefetch, port.tensor, origin + line + *wanted.bytes_ahead, 1, {});
     }
@@ -156,7 +158,7 @@ class Tile {
     }
     const std::vector<Instruction>& instructions = body_.code.instructions();
     for (int first = 0; first < count_; first += nest_.interleave) {
-      for (std::int32_t id = 0; id < std::ssize(instructions); ++id) {
+      for (const std::int32_t id : body_.needed) {
         for (int index = first; index < std::min(count_, first + nest_.interleave); ++index) {
           value(id, index) = index > 0 && instructions[id].is_constant()
                                  ? value(id, 0)
@@ -167,6 +169,7 @@ class Tile {
     for (const Result& result : body_.results) {
       if (count_ == 0) break;
       const std::span<Vec> values(&value(result.value, 0), count_);
+      for (Vec& it : values) it = it.as(result.type);
       result.accumulates ? accumulate(result.port, values) : store(result.port, values);
       if (contains(nest_.zeroed & ~nest_.padded(), result.port.tensor)) zero_padding(result.port);
     }
@@ -180,8 +183,8 @@ class Tile {
     for (int index = 0; index < count_; ++index) {
       Places places;
       locate(places, port, slots_[index]);
-      for (const std::int64_t place : places.all()) {
-        if ((place - port.offset + 1 + padding) % tensor.blocks[0].size == 0)
+      for (const Place place : places.all()) {
+        if ((place.offset - port.offset + 1 + padding) % tensor.blocks[0].size == 0)
           access(port).store_zeros(place + 1, padding);
       }
     }
@@ -204,8 +207,7 @@ class Tile {
         const int before = places.count();
         locate(places, port, slot);
         const int zeroed = places.count() - before - slot.count;
-        packed[taken++] =
-            zeroed > 0 ? keep_lanes(values[index], slot.count, body_.lane_bytes) : values[index];
+        packed[taken++] = zeroed > 0 ? keep_lanes(values[index], slot.count) : values[index];
         padding = padding_of(port, slot) - zeroed;
         ++index;
       }
@@ -221,7 +223,7 @@ class Tile {
       const Slot& slot = slots_[index];
       batch[index] = {
           offset_of(port, slot.row, slot.column) + (slot.row * columns_ + slot.column) % nest_.sum_period,
-          slot.count < lanes_ ? keep_lanes(values[index], slot.count, 4) : values[index]};
+          slot.count < lanes_ ? keep_lanes(values[index], slot.count) : values[index]};
     }
     for (int gap = 1; gap < count_; gap *= 2) {
       for (int index = 0; index + gap < count_; ++index) {
@@ -251,7 +253,7 @@ class Tile {
     for (const PartialSum& part : partial_sums_) {
       Vec sum = part.value;
       if (!nest_.starts_sums || std::find(started_.begin(), started_.end(), part.offset) != started_.end()) {
-        sum = sum + builder_.read(Primitive::load, partial_sums_tensor, 4 * part.offset, bytes);
+        sum = sum + builder_.read(Primitive::load, Type::f32, partial_sums_tensor, 4 * part.offset, bytes);
       } else {
         started_.push_back(part.offset);
       }

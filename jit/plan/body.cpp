@@ -1,38 +1,82 @@
 #include "jit/plan/body.hpp"
 
-#include "jit/operators.hpp"
+#include "jit/lower/conversions.hpp"
+#include "jit/narrowing.hpp"
 
 #include <algorithm>
 
 namespace eltjit::jit {
 namespace {
 
-std::optional<Primitive> on_bytes(Op op) {
-  switch (op) {
-    case Op::add: return Primitive::byte_add;
-    case Op::sub: return Primitive::byte_sub;
-    case Op::min: return Primitive::byte_min;
-    case Op::max: return Primitive::byte_max;
-    default: return std::nullopt;
+using Kind = core::Node::Kind;
+
+void compute(Body& body, const core::Problem& problem, const std::vector<bool>& needed,
+             const WorkingTypes& types, std::span<const Binding> wanted, std::span<const Binding> given) {
+  std::vector<Vec> values(problem.nodes.size());
+  // Inputs are loaded where they are first used, which keeps them out of registers until then.
+  const auto value_of = [&](std::int32_t index) {
+    if (index < 0) return Vec{};
+    if (values[index]) return values[index];
+    const core::Node& node = problem.nodes[index];
+    const Port port = needed[index] ? Port{node.tensor(), problem.tensors[node.tensor()].type}
+                                    : std::ranges::find(given, index, &Binding::node)->port;
+    return values[index] = hold_as(body.input(port), node, types[index]);
+  };
+  for (std::size_t index = 0; index < needed.size(); ++index) {
+    const core::Node& node = problem.nodes[index];
+    if (!needed[index] || node.kind == Kind::input) continue;
+    const auto [a, b, c] = node.operands;
+    values[index] = lower_node_as(body.code, node, types[index], {value_of(a), value_of(b), value_of(c)},
+                                  problem.accuracy);
   }
+  for (const Binding& binding : wanted)
+    body.output(binding.port, value_of(binding.node), binding.accumulates);
+  body.measure();
+}
+
+bool is_all_wide(const core::Problem& problem, const std::vector<bool>& needed, const WorkingTypes& types,
+                 std::span<const Binding> wanted, std::span<const Binding> given) {
+  const auto has_wide_port = [](const Binding& binding) { return core::size_of(binding.port.type) == 8; };
+  if (!std::ranges::all_of(wanted, has_wide_port) || !std::ranges::all_of(given, has_wide_port)) return false;
+  for (std::size_t index = 0; index < needed.size(); ++index) {
+    const core::Node& node = problem.nodes[index];
+    const bool takes_any_width =
+        node.kind == Kind::constant || (node.kind != Kind::input && is_mask(types[index]));
+    if (needed[index] && !takes_any_width && size_of(types[index]) != 8) return false;
+  }
+  return true;
 }
 
 }  // namespace
 
 Vec Body::input(const Port& port) {
   inputs.push_back(port);
-  return code.append({Primitive::input, {-1, -1, -1}, static_cast<std::uint32_t>(inputs.size() - 1)});
+  const Type type = loaded_type(port.type, lane_bytes);
+  const auto half = [&](int which) {
+    return code.append(
+        {.primitive = Primitive::input, .immediate = inputs.size() - 1, .type = type, .offset = which});
+  };
+  const Vec low = half(0);
+  return code.is_wide(type) ? pair(low, half(1)) : low;
+}
+
+void Body::output(const Port& port, Vec value, bool accumulates) {
+  value =
+      lane_bytes < 4 ? convert_value(value, loaded_type(port.type, lane_bytes)) : storable(value, port.type);
+  results.push_back({port, value.id, value.type, accumulates});
 }
 
 void Body::measure() {
   const auto converts = [&](const Port& port) { return core::size_of(port.type) < lane_bytes; };
   const std::vector<Instruction>& instructions = code.instructions();
-  std::vector<bool> live(instructions.size());
+  enum class Need : std::uint8_t { none, rare, usual };
+  std::vector<Need> needs(instructions.size());
   int live_count = 0;
-  const auto use = [&](std::int32_t value) {
-    if (value < 0 || live[value] || instructions[value].is_constant()) return;
-    live[value] = true;
-    pressure = std::max(pressure, ++live_count);
+  const auto use = [&](std::int32_t value, Need need) {
+    if (value < 0 || needs[value] >= need) return;
+    needs[value] = need;
+    if (need == Need::usual && !instructions[value].is_constant())
+      pressure = std::max(pressure, ++live_count);
   };
   for (const Port& port : inputs) {
     read |= only(port.tensor);
@@ -40,15 +84,24 @@ void Body::measure() {
   }
   for (const Result& result : results) {
     written |= only(result.port.tensor);
-    cost += converts(result.port) ? 5 : 1;
-    use(result.value);
+    cost += converts(result.port) ? 5 : ceil_div(core::size_of(result.port.type), lane_bytes);
+    use(result.value, Need::usual);
   }
-  for (std::size_t value = instructions.size(); value-- > 0;) {
-    if (!live[value]) continue;
-    ++cost;
-    --live_count;
-    for (const std::int32_t operand : instructions[value].operands) use(operand);
+  needed.reserve(instructions.size());
+  for (auto value = static_cast<std::int32_t>(instructions.size()); value-- > 0;) {
+    const Instruction& instruction = instructions[value];
+    if (needs[value] == Need::none) continue;
+    needed.push_back(value);
+    if (needs[value] == Need::usual && !instruction.is_constant()) {
+      cost += instruction.primitive == Primitive::pair ? 0 : 1;
+      --live_count;
+    }
+    for (int slot = 0; slot < 3; ++slot) {
+      const bool is_rare = instruction.primitive == Primitive::rare_select && slot == 1;
+      use(instruction.operands[slot], is_rare ? Need::rare : needs[value]);
+    }
   }
+  std::ranges::reverse(needed);
   // Each vector then has a transpose of its own under way.
   if (std::any_of(inputs.begin(), inputs.end(), [](const Port& port) { return port.in_quad; }))
     pressure += 16;
@@ -70,77 +123,31 @@ std::vector<bool> needed_nodes(const core::Problem& problem, std::span<const Bin
   return needed;
 }
 
-Body make_body(const char* purpose, const core::Problem& problem, std::span<const Binding> wanted,
-               std::span<const Binding> given) {
-  Body body;
-  body.purpose = purpose;
-  std::vector<Vec> values(problem.nodes.size());
-  // Inputs are loaded where they are first used, which keeps them out of registers until then.
-  const auto value_of = [&](std::int32_t index) {
-    if (index < 0) return Vec{};
-    if (values[index].code != nullptr) return values[index];
-    const core::Node& node = problem.nodes[index];
-    if (node.kind == core::Node::Kind::constant) return values[index] = Vec{&body.code}.bits(node.payload);
-    if (node.kind == core::Node::Kind::input) {
-      return values[index] = body.input({static_cast<int>(node.payload), problem.tensors[node.payload].type});
-    }
-    const auto held =
-        std::find_if(given.begin(), given.end(), [&](const Binding& it) { return it.node == index; });
-    return values[index] = body.input(held->port);
-  };
+Body make_body(const char* purpose, const core::Problem& problem, const Target& target,
+               std::span<const Binding> wanted, std::span<const Binding> given) {
   const std::vector<bool> needed = needed_nodes(problem, wanted, given);
-  for (std::size_t index = 0; index < needed.size(); ++index) {
-    const core::Node& node = problem.nodes[index];
-    if (!needed[index] || node.kind != core::Node::Kind::operation) continue;
-    const auto [a, b, c] = node.operands;
-    values[index] = lower_operator(node.op, {value_of(a), value_of(b), value_of(c)}, problem.accuracy);
-  }
-  for (const Binding& binding : wanted) {
-    body.results.push_back({binding.port, value_of(binding.node).id, binding.accumulates});
-  }
-  body.measure();
+  const WorkingTypes types = working_types(problem);
+  Body body(purpose, target, is_all_wide(problem, needed, types, wanted, given) ? 8 : 4);
+  compute(body, problem, needed, types, wanted, given);
   return body;
 }
 
-std::optional<Body> make_unconverted_body(const core::Problem& problem) {
-  const DType type = problem.tensors.back().type;
-  if (type == DType::f32) return std::nullopt;
-  Body body;
-  body.purpose = "compute, unconverted";
-  body.lane_bytes = core::size_of(type);
-  const auto is_input = [&](std::int32_t node) {
-    return problem.nodes[node].kind == core::Node::Kind::input;
-  };
-  std::vector<Vec> values;
-  for (const core::Node& node : problem.nodes) {
-    if (node.kind == core::Node::Kind::input && problem.tensors[node.payload].type == type) {
-      values.push_back(body.input({static_cast<int>(node.payload), type}));
-      continue;
-    }
-    // A second operator would see the first one's result before saturation.
-    const std::optional<Primitive> primitive = on_bytes(node.op);
-    const auto [a, b, unused] = node.operands;
-    if (node.kind != core::Node::Kind::operation || body.lane_bytes != 1 || !primitive || !is_input(a) ||
-        !is_input(b)) {
-      return std::nullopt;
-    }
-    values.push_back(emit(*primitive, values[a], values[b], {}, type == DType::s8 ? 1 : 0));
-  }
-  for (std::size_t index = 0; index < problem.tensors.size(); ++index) {
-    const core::Tensor& tensor = problem.tensors[index];
-    if (!tensor.is_written()) continue;
-    if (tensor.role == core::Role::sum || tensor.type != type) return std::nullopt;
-    body.results.push_back({{static_cast<int>(index), type}, values[tensor.value].id});
-  }
-  body.measure();
+std::optional<Body> make_narrow_body(const core::Problem& problem, const Target& target,
+                                     std::span<const Binding> wanted) {
+  if (wanted.empty() || core::size_of(wanted[0].port.type) >= 4) return std::nullopt;
+  const std::vector<bool> needed = needed_nodes(problem, wanted, {});
+  std::vector<StoredNode> stored;
+  for (const Binding& binding : wanted) stored.push_back({binding.node, binding.port.type});
+  const std::optional<WorkingTypes> types = stored_working_types(problem, needed, stored);
+  if (!types) return std::nullopt;
+  Body body("compute, unconverted", target, core::size_of(wanted[0].port.type));
+  compute(body, problem, needed, *types, wanted, {});
   return body;
 }
 
-Body make_zero_body(const char* purpose, const Port& port) {
-  Body body;
-  body.purpose = purpose;
-  body.lane_bytes = core::size_of(port.type);
-  body.results.push_back({port, Vec{&body.code}.bits(0).id});
+Body make_zero_body(const char* purpose, const Target& target, const Port& port) {
+  Body body(purpose, target, core::size_of(port.type));
+  body.output(port, body.code.constant(loaded_type(port.type, body.lane_bytes), 0));
   body.measure();
   return body;
 }

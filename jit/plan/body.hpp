@@ -3,6 +3,7 @@
 
 #include "core/problem.hpp"
 #include "jit/plan/loops.hpp"
+#include "jit/target.hpp"
 #include "jit/vector_code.hpp"
 
 #include <optional>
@@ -22,23 +23,31 @@ struct Port {
 struct Result {
   Port port;
   std::int32_t value = -1;
+  Type type = Type::f32;
   bool accumulates = false;
 };
 
 struct Body {
-  const char* purpose = "";
+  // `lane_bytes` is 8 if nothing is narrower, and under 4 where the lanes are the stored elements.
+  Body(const char* purpose, const Target& target, int lane_bytes = 4)
+      : purpose(purpose), code(target, lane_bytes), lane_bytes(lane_bytes) {}
+
+  const char* purpose;
   VectorCode code;  // The immediate of an `input` is an index into `inputs`.
   std::vector<Port> inputs;
   std::vector<Result> results;
-  int lane_bytes = 4;  // Less where the lanes are the stored elements, unconverted.
+  int lane_bytes;
 
   // Set by `measure`.
+  std::vector<std::int32_t> needed;  // The instructions that the results depend on, in order.
   TensorSet read = 0;
   TensorSet written = 0;
-  int cost = 0;      // Instructions, with loads, stores and conversions.
+  int cost = 0;      // Instructions, with loads, stores and conversions, and without rare paths.
   int pressure = 0;  // The most values live at once.
 
+  // Both convert between the port's type and its value type; `output` takes any.
   Vec input(const Port& port);
+  void output(const Port& port, Vec value, bool accumulates = false);
   void measure();
 };
 
@@ -53,13 +62,15 @@ struct Binding {
 std::vector<bool> needed_nodes(const core::Problem& problem, std::span<const Binding> wanted,
                                std::span<const Binding> given);
 
-// Computes `wanted`, reading `given` in place of computing them.
-Body make_body(const char* purpose, const core::Problem& problem, std::span<const Binding> wanted,
-               std::span<const Binding> given = {});
+// Computes `wanted`, reading `given` in place of computing them. Reductions, indices and extents must be
+// given.
+Body make_body(const char* purpose, const core::Problem& problem, const Target& target,
+               std::span<const Binding> wanted, std::span<const Binding> given = {});
 
-// The same bits without conversions, for a copy within one narrow type or one exact operator on bytes.
-std::optional<Body> make_unconverted_body(const core::Problem& problem);
+// The same bits on lanes of the stored type, where jit/narrowing.hpp allows that.
+std::optional<Body> make_narrow_body(const core::Problem& problem, const Target& target,
+                                     std::span<const Binding> wanted);
 
-Body make_zero_body(const char* purpose, const Port& port);
+Body make_zero_body(const char* purpose, const Target& target, const Port& port);
 
 }  // namespace eltjit::jit

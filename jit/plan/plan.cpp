@@ -46,9 +46,9 @@ bool is_dense(const Nest& nest) {
 
 void add_plain_regions(Pass& pass, const core::Problem& problem, const Sweep& sweep, const Target& target) {
   const std::shared_ptr<const Body> body =
-      std::make_shared<Body>(make_body("compute", problem, sweep.outputs));
+      std::make_shared<Body>(make_body("compute", problem, target, sweep.outputs));
   std::shared_ptr<const Body> unconverted;
-  if (std::optional<Body> made = make_unconverted_body(problem))
+  if (std::optional<Body> made = make_narrow_body(problem, target, sweep.outputs))
     unconverted = std::make_shared<Body>(std::move(*made));
   const int lead = lead_tensor(*body, problem);
   for (Box& box : cover_space(problem, body->read | body->written, ~AxisSet{0})) {
@@ -92,7 +92,7 @@ void add_padding_regions(Pass& pass, const core::Problem& problem, const Sweep& 
       for (Box& box : cover_padding(problem, tensor)) {
         for (Loop& loop : box.loops) loop.padded = 0;
         box.borders_padding = 0;
-        const auto body = std::make_shared<Body>(make_zero_body("zero the padding", binding.port));
+        const auto body = std::make_shared<Body>(make_zero_body("zero the padding", target, binding.port));
         add_region_of(pass, make_nest(std::move(box), body, tensor, target));
       }
     }
@@ -140,7 +140,7 @@ void replan_in_chunks(Plan& plan, const core::Problem& given, Sweep& sweep, cons
   plan.workspace_bytes = sweep.chunks.bytes();
 
   Pass& pass = plan.passes.emplace_back();
-  const auto body = std::make_shared<Body>(make_combining_body(sweep.chunks, sweep.sums));
+  const auto body = std::make_shared<Body>(make_combining_body(target, sweep.chunks, sweep.sums));
   for (Box& box : cover_space(problem, body->read | body->written, sweep.kept)) {
     add_region_of(pass, make_nest(std::move(box), body, sweep.chunks.workspace, target));
   }

@@ -125,8 +125,8 @@ class RegionPlanner {
     }
     // With one array of each kind, no offset depends on a length.
     if (main_ && staged.size() <= 1 && sweep_.sums.size() <= 1) return;
-    main_ = std::make_shared<Body>(make_body("compute", problem_, wanted, staged));
-    if (!staged.empty()) stage_ = std::make_shared<Body>(make_body("stage", problem_, staged));
+    main_ = std::make_shared<Body>(make_body("compute", problem_, target_, wanted, staged));
+    if (!staged.empty()) stage_ = std::make_shared<Body>(make_body("stage", problem_, target_, staged));
   }
 
   Nest joined(const Box& kept, const Box& repeat) const {
@@ -267,18 +267,19 @@ class RegionPlanner {
       return make_nest(linear_box(all_sums_tensor, elements), std::make_shared<Body>(std::move(body)),
                        all_sums_tensor, target_);
     };
-    if (layout.has_totals) region.flush = over_sums(layout.sums * layout.length, make_flush_body(layout));
+    if (layout.has_totals)
+      region.flush = over_sums(layout.sums * layout.length, make_flush_body(target_, layout));
     if (sweeps.size() == 1 && depth == 1 && sweeps[0].tiling != Tiling::folded) {
       sweeps[0].starts_sums = true;
     } else {
       region.nests.push_back(
-          over_sums(layout.elements(), make_zero_body("clear the partial sums", {all_sums_tensor})));
+          over_sums(layout.elements(), make_zero_body("clear the partial sums", target_, {all_sums_tensor})));
     }
     for (Nest& nest : sweeps) {
       if (region.flush && &nest != sweeps.data()) region.nests.push_back(*region.flush);
       region.nests.push_back(std::move(nest));
     }
-    const auto finish = std::make_shared<Body>(make_finish_body(layout, results_));
+    const auto finish = std::make_shared<Body>(make_finish_body(target_, layout, results_));
     region.nests.push_back(make_nest(kept, finish, partial_sums_tensor, target_));
   }
 

@@ -80,7 +80,7 @@ Staging choose_staging(const core::Problem& problem, std::span<const Binding> wa
   // Each value costs a store and a load.
   const int moves = 2 * static_cast<int>(staging.values.size());
   if (moves == 0 || staging.values.size() > max_staged_values ||
-      make_body("", problem, staging.values).cost < moves + min_saved_instructions) {
+      make_body("", problem, {}, staging.values).cost < moves + min_saved_instructions) {
     staging.values.clear();
   }
   return staging;

@@ -33,21 +33,20 @@ ExactSum add_in_turn(std::int64_t count, Part part) {
 
 }  // namespace
 
-Body make_flush_body(const SumLayout& layout) {
-  Body body;
-  body.purpose = "flush the partial sums";
+Body make_flush_body(const Target& target, const SumLayout& layout) {
+  Body body("flush the partial sums", target);
   const Port partial{all_sums_tensor};
   const Port total{all_sums_tensor, DType::f32, layout.sums * layout.length};
   const Vec before = body.input(total);
   const ExactSum after = add_exactly(before, body.input(partial));
-  body.results = {{total, after.rounded.id}, {partial, unless_nan(after.error).id}};
+  body.output(total, after.rounded);
+  body.output(partial, unless_nan(after.error));
   body.measure();
   return body;
 }
 
-Body make_finish_body(const SumLayout& layout, std::span<const Binding> sums) {
-  Body body;
-  body.purpose = "finish the sums";
+Body make_finish_body(const Target& target, const SumLayout& layout, std::span<const Binding> sums) {
+  Body body("finish the sums", target);
   const bool in_quads = layout.spacing == 1 && layout.spread % 4 == 0;
   for (std::int64_t sum = 0; sum < layout.sums; ++sum) {
     const auto part = [&](std::int64_t array, std::int64_t index) {
@@ -61,19 +60,18 @@ Body make_finish_body(const SumLayout& layout, std::span<const Binding> sums) {
           add_in_turn(layout.spread, [&](std::int64_t index) { return part(layout.sums + sum, index); });
       value = total.rounded + (value + total.error);
     }
-    body.results.push_back({sums[sum].port, value.id});
+    body.output(sums[sum].port, value);
   }
   body.measure();
   return body;
 }
 
-Body make_combining_body(const Chunks& chunks, std::span<const Binding> sums) {
-  Body body;
-  body.purpose = "add up the chunks";
+Body make_combining_body(const Target& target, const Chunks& chunks, std::span<const Binding> sums) {
+  Body body("add up the chunks", target);
   for (std::int64_t sum = 0; sum < chunks.sums; ++sum) {
     const ExactSum total =
         add_in_turn(chunks.count, [&](std::int64_t chunk) { return body.input(chunks.port(chunk, sum)); });
-    body.results.push_back({sums[sum].port, (total.rounded + total.error).id});
+    body.output(sums[sum].port, total.rounded + total.error);
   }
   body.measure();
   return body;

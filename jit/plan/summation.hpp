@@ -38,11 +38,11 @@ struct Chunks {
 };
 
 // Over sums * length points of `all_sums_tensor`.
-Body make_flush_body(const SumLayout& layout);
+Body make_flush_body(const Target& target, const SumLayout& layout);
 
 // Adds up each element's partial sums, and stores it to the port of its sum.
-Body make_finish_body(const SumLayout& layout, std::span<const Binding> sums);
+Body make_finish_body(const Target& target, const SumLayout& layout, std::span<const Binding> sums);
 
-Body make_combining_body(const Chunks& chunks, std::span<const Binding> sums);
+Body make_combining_body(const Target& target, const Chunks& chunks, std::span<const Binding> sums);
 
 }  // namespace eltjit::jit

@@ -1,7 +1,6 @@
 #include "jit/lower/routine.hpp"
 
 #include "jit/generate.hpp"
-#include "jit/lower/masks.hpp"
 #include "tests/jit/plans.hpp"
 
 #include <gtest/gtest.h>
@@ -17,7 +16,7 @@ std::vector<Primitive> scheduled(const Routine& routine) {
 }
 
 TEST(VectorCode, EqualInstructionsMerge) {
-  VectorCode code;
+  VectorCode code({});
   const Vec one = Vec{&code}.constant(1);
   const Vec two = one.constant(2);
   const std::int32_t sum = (one + two).id;
@@ -27,28 +26,16 @@ TEST(VectorCode, EqualInstructionsMerge) {
 }
 
 TEST(Schedule, InvariantsLeaveTheirLoopAndDeadCodeGoes) {
-  RoutineBuilder builder(32, true);
+  RoutineBuilder builder({}, true);
   builder.enter(Scope::Kind::counted, 10, {32, 0, 32}, only(0) | only(2));
-  const Vec x = builder.read(Primitive::load, 0, 0, 32);
-  const Vec scale = sqrt(builder.read(Primitive::broadcast, 1, 0, 4));
+  const Vec x = builder.read(Primitive::load, Type::f32, 0, 0, 32);
+  const Vec scale = sqrt(builder.read(Primitive::broadcast, Type::f32, 1, 0, 4));
   to_int(x);
   builder.write(Primitive::store, 2, 0, 32, x * scale);
   builder.leave();
-  using enum Primitive;
-  EXPECT_EQ(scheduled(builder.finish()), (std::vector{broadcast, sqrt, enter, load, mul, store, leave}));
-}
-
-TEST(Masks, AComparisonJoinsTheBitwiseOperationsThatUseIt) {
-  RoutineBuilder builder(64, true);
-  const Vec x = builder.read(Primitive::load, 0, 0, 64);
-  const Vec is_low = compare(x, Compare::le, x.constant(0));
-  const Vec kept = and_not(is_low, x);
-  builder.write(Primitive::store, 1, 0, 64, and_not(x, kept | is_low));
-  Routine routine = builder.finish();
-  fuse_comparisons(routine.code);
-  using enum Primitive;
-  EXPECT_EQ(scheduled(routine), (std::vector{load, keep_where, set_where, bit_and_not, store}));
-  EXPECT_EQ(static_cast<Compare>(routine.code.instructions()[kept.id].immediate), Compare::not_le);
+  using P = Primitive;
+  EXPECT_EQ(scheduled(builder.finish()),
+            (std::vector{P::broadcast, P::sqrt, P::enter, P::load, P::mul, P::store, P::leave}));
 }
 
 TEST(Generate, TheHeadlineFitsAPageOnBothIsas) {
