@@ -1,130 +1,212 @@
-// No fixed tolerance suits every program: tanh(x) - x magnifies an error, and floor(exp(x)) makes it a step.
-// So the program is run again with each inexact result nudged, and the tolerance is how far the output moves.
 #include "dispatch/tolerance.hpp"
 
-#include "core/graph.hpp"
-#include "ref/scalar_operators.hpp"
-
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <limits>
-#include <vector>
+#include <cmath>
+#include <cstring>
+#include <sstream>
 
 namespace eltjit::dispatch {
 namespace {
 
 using core::Node;
-using Index = std::int32_t;
+using ref::Range;
+using ref::Wide;
 
-constexpr float relative_error = 1e-5F;  // Of an inexact operator, and of a sum.
-constexpr float rounding_error = 0x1p-22F;
+// What a function may lose, in least normal numbers, when a factor of its result is flushed. The other factor
+// is no larger than the operand at which exp underflows.
+constexpr double flushed_factor = 1024;
 
-enum class Doubt : std::uint8_t {
-  none,
-  inherited,  // It is exact, but an operand is in doubt.
-  rounding,   // It also rounds, and so may round the other way.
-  inexact,
-};
+ref::RangeTotal empty_total(const Node& node) { return {node.op, node.type, ref::identity_of(node)}; }
 
-std::vector<Doubt> doubts_of(const std::vector<Node>& nodes) {
-  constexpr std::array rounding_ops{Op::add, Op::sub, Op::mul, Op::div, Op::fma};
-  std::vector<Doubt> doubts(nodes.size());
-  const auto is_in_doubt = [&](Index operand) { return operand >= 0 && doubts[operand] != Doubt::none; };
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    if (nodes[i].kind != Node::Kind::operation) continue;
-    if (!ref::is_exact(nodes[i].op)) {
-      doubts[i] = Doubt::inexact;
-    } else if (std::ranges::any_of(nodes[i].operands, is_in_doubt)) {
-      doubts[i] = std::ranges::count(rounding_ops, nodes[i].op) > 0 ? Doubt::rounding : Doubt::inherited;
-    }
-  }
-  return doubts;
+bool is_function(const Node& node) {
+  return node.kind == Node::Kind::operation && !core::operator_of(node.op).is_exact();
 }
-
-bool is_nudged(Doubt doubt) { return doubt >= Doubt::rounding; }
-
-class Builder {
- public:
-  Builder(std::vector<Node>& nodes, float absolute_error)
-      : nodes_(nodes),
-        doubts_(doubts_of(nodes)),
-        zero_(constant(0)),
-        relative_error_(constant(relative_error)),
-        rounding_error_(constant(rounding_error)),
-        absolute_error_(constant(absolute_error)),
-        largest_(constant(std::numeric_limits<float>::max())) {
-    // Nudges can cancel. Any two differ in direction in one of these trials, and agree in the first two.
-    const auto nudges = static_cast<unsigned>(std::ranges::count_if(doubts_, is_nudged));
-    for (unsigned mask = 0; mask < nudges; mask = std::max(1U, 2 * mask)) {
-      trials_.push_back(add_trial(mask, false));
-      trials_.push_back(add_trial(mask, true));
-    }
-  }
-
-  Index tolerance_of(Index value, bool is_summed) {
-    Index total = is_summed ? add(Op::mul, add(Op::abs, value), relative_error_) : zero_;
-    for (const std::vector<Index>& trial : trials_) {
-      const Index moved = trial[value];
-      if (moved == value) continue;
-      const Index both_nan = add(Op::mul, add(Op::ne, value, value), add(Op::ne, moved, moved));
-      const Index is_same = add(Op::add, add(Op::eq, moved, value), both_nan);
-      total = add(Op::add, total, add(Op::select, is_same, zero_, add(Op::abs, add(Op::sub, moved, value))));
-    }
-    return total;
-  }
-
- private:
-  Index append(const Node& node) {
-    nodes_.push_back(node);
-    return static_cast<Index>(nodes_.size()) - 1;
-  }
-  Index constant(float value) { return append({.payload = std::bit_cast<std::uint32_t>(value)}); }
-  Index add(Op op, Index x, Index y = -1, Index z = -1) {
-    return append({Node::Kind::operation, op, {x, y, z}});
-  }
-
-  Index nudge(Index value, Doubt doubt, bool is_down) {
-    const Index magnitude = add(Op::min, add(Op::abs, value), largest_);  // Infinity is to stay infinity.
-    const Index step = doubt == Doubt::inexact ? add(Op::fma, magnitude, relative_error_, absolute_error_)
-                                               : add(Op::mul, magnitude, rounding_error_);
-    return add(is_down ? Op::sub : Op::add, value, step);
-  }
-
-  // Returns each original node's counterpart. The n-th nudge goes the other way if n & mask.
-  std::vector<Index> add_trial(unsigned mask, bool is_down) {
-    std::vector<Index> moved(doubts_.size());
-    unsigned nudges = 0;
-    for (Index i = 0; i < std::ssize(doubts_); ++i) {
-      const Node node = core::renumbered(nodes_[i], moved);
-      moved[i] = node == nodes_[i] ? i : append(node);
-      if (is_nudged(doubts_[i])) moved[i] = nudge(moved[i], doubts_[i], is_down != ((nudges++ & mask) != 0));
-    }
-    return moved;
-  }
-
-  std::vector<Node>& nodes_;
-  std::vector<Doubt> doubts_;  // Of the original nodes.
-  Index zero_;
-  Index relative_error_;
-  Index rounding_error_;
-  Index absolute_error_;
-  Index largest_;
-  std::vector<std::vector<Index>> trials_;
-};
 
 }  // namespace
 
-core::Problem tolerance_problem(const core::Problem& problem, float absolute_error) {
-  core::Problem result = problem;
-  Builder builder(result.nodes, absolute_error);
-  for (core::Tensor& tensor : result.tensors) {
-    if (!tensor.is_written()) continue;
-    tensor.value = builder.tolerance_of(tensor.value, tensor.role == core::Role::sum);
-    tensor.bytes *= core::size_of(DType::f32) / core::size_of(tensor.type);
-    tensor.type = DType::f32;
+// oneDNN's functions are used only where they stay within 10 ULP on the CPUs that were tried.
+Leeway leeway_of(Backend backend, bool flushes) { return {flushes, backend == Backend::onednn ? 16.0 : 0}; }
+
+Judge::Judge(const ref::Schedule& schedule, void* const* arguments, const Leeway& leeway)
+    : Interpreter(schedule, arguments),
+      arguments_(arguments),
+      leeway_(leeway),
+      ranges_(schedule.problem.nodes.size()),
+      expected_(schedule.batch * widest) {
+  for (int index = 0; index < std::ssize(ranges_); ++index) {
+    const Node& node = node_at(index);
+    const bool inherits = std::ranges::any_of(node.operands, [&](int k) { return k >= 0 && is_in_doubt(k); });
+    if (inherits || raises_doubt(node)) ranges_[index].resize(schedule.batch);
   }
-  return result;
+  for (const ref::Pass& pass : schedule.passes) {
+    for (const int index : pass.reductions) {
+      if (!is_in_doubt(index)) continue;
+      totals_.emplace(index,
+                      Totals{empty_total(node_at(index)), std::vector<Range>(schedule.table_of(index).size)});
+    }
+  }
+}
+
+std::string Judge::first_difference() {
+  run();
+  return difference_;
+}
+
+bool Judge::raises_doubt(const Node& node) const {
+  if (!core::is_floating(node.type)) return false;
+  if (leeway_.flushes) return true;
+  if (node.kind == Node::Kind::reduction) return node.op == Op::add || node.is_loose();
+  if (node.kind == Node::Kind::cast) return may_flush_a_store(node.cast_type());
+  return is_function(node) && (leeway_.has_known_bits == nullptr || !leeway_.has_known_bits(node.op));
+}
+
+bool Judge::may_flush_a_store(DType type) const {
+  if (leeway_.flushes) return core::is_floating(type);
+  return type == DType::bf16 && schedule().problem.accuracy == Accuracy::native;
+}
+
+std::vector<core::ErrorBound> Judge::bounds_of(const Node& node) const {
+  if (!is_function(node)) return {};
+  std::vector<core::ErrorBound> bounds = core::bounds_of(node.op, node.type, schedule().problem.accuracy);
+  for (core::ErrorBound& bound : bounds) {
+    if (bound.unit == core::ErrorBound::Unit::ulp) bound.limit = std::max(bound.limit, leeway_.least_ulps);
+  }
+  return bounds;
+}
+
+Wide Judge::value_at(int node, std::int64_t place) const {
+  return ref::load<Wide>(node_at(node).type, batch_of(node), place);
+}
+
+Range Judge::range_at(int node, std::int64_t place) const {
+  return is_in_doubt(node) ? ranges_[node][place] : Range(value_at(node, place));
+}
+
+Range Judge::stored(DType type, const Range& values) const {
+  if (!may_flush_a_store(type)) return rounded(type, values);
+  return rounded(type, flushed(values, type));
+}
+
+Range Judge::range_from_operands(int index, std::int64_t place,
+                                 std::span<const core::ErrorBound> bounds) const {
+  const Node& node = node_at(index);
+  if (node.operands[0] < 0) return Range(value_at(index, place));
+  std::array<Range, 3> ranges;
+  std::array<const Range*, 3> operands{};
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    const bool repeats = k > 0 && (node.operands[k] < 0 || node.operands[k] == node.operands[k - 1]);
+    operands[k] = repeats ? operands[k - 1] : &(ranges[k] = range_at(node.operands[k], place));
+  }
+  if (node.kind == Node::Kind::cast) return stored(node.cast_type(), ranges[0]);
+  if (node.kind == Node::Kind::random) {
+    if (ranges[0].low == ranges[0].high) return Range(value_at(index, place));
+    Range unit(0);
+    unit.include(1);
+    return unit;
+  }
+  Range results = apply(node.op, operand_type_of(node), operands, bounds);
+  if (bounds.empty()) return results;
+  const Wide tiny = ref::least_normal(node.type) * (leeway_.flushes ? flushed_factor : 1);
+  const bool may_vanish = leeway_.flushes || schedule().problem.accuracy == Accuracy::native;
+  if (may_vanish && results.low <= tiny && results.high >= -tiny) {
+    for (const Wide zero : {-0.0L, 0.0L}) results.include(zero);
+  }
+  if (leeway_.flushes && results.contains(0)) {
+    for (const Wide end : {-tiny, tiny}) results.include(end);
+  }
+  return results;
+}
+
+void Judge::evaluate(int index) {
+  Interpreter::evaluate(index);
+  if (!is_in_doubt(index)) return;
+  const Node& node = node_at(index);
+  std::vector<Range>& ranges = ranges_[index];
+  if (node.kind == Node::Kind::reduction) {
+    const std::vector<Range>& table = totals_.at(index).table;
+    for_each_run(schedule().table_of(index).addressing, [&](ref::Run run, std::int64_t before) {
+      for (std::int64_t i = 0; i < run.length; ++i) ranges[before + i] = table[run.offset + i * run.stride];
+    });
+  } else {
+    const std::vector<core::ErrorBound> bounds = bounds_of(node);
+    for (std::int64_t i = 0; i < count(); ++i) ranges[i] = range_from_operands(index, i, bounds);
+  }
+  if (!leeway_.flushes || !core::is_floating(node.type)) return;
+  for (std::int64_t i = 0; i < count(); ++i) ranges[i] = flushed(ranges[i], node.type);
+}
+
+void Judge::accumulate(int index, std::int64_t first, std::int64_t count) {
+  Interpreter::accumulate(index, first, count);
+  if (!is_in_doubt(index)) return;
+  ref::RangeTotal& total = totals_.at(index).under_way;
+  for (std::int64_t i = first; i < first + count; ++i) total.add(range_at(node_at(index).operands[0], i));
+}
+
+void Judge::finish(int index, std::int64_t entry) {
+  Interpreter::finish(index, entry);
+  if (!is_in_doubt(index)) return;
+  const Node& node = node_at(index);
+  Totals& totals = totals_.at(index);
+  Range& result = totals.table[entry];
+  result = totals.under_way.result(leeway_.flushes ? ref::least_normal(node.type) : 0);
+  totals.under_way = empty_total(node);
+  if (!node.is_loose()) return;
+  if (result.may_be_nan) result = Range::whole(node.type);
+  if (result.low == 0) result.low = -0.0L;
+  if (result.high == 0) result.high = 0;
+}
+
+// A stored boolean must be 0 or 1, so it is read as the byte that it is.
+Wide Judge::written_at(int tensor, std::int64_t offset) const {
+  const DType type = tensor_at(tensor).type;
+  return ref::load<Wide>(type == DType::boolean ? DType::u8 : type, arguments_[tensor], offset);
+}
+
+void Judge::write(int index) {
+  const core::Tensor& tensor = tensor_at(index);
+  const std::int64_t size = core::size_of(tensor.type);
+  ref::with_value_type(node_at(tensor.value).type, [&]<class T>(T) {
+    ref::store(tensor.type, expected_.data(), {0, 1, count()}, batch_of<T>(tensor.value));
+  });
+  std::int64_t place = 0;
+  for (const ref::Row& row : rows()) {
+    schedule().addressings[index].for_each_run(row, [&](ref::Run run, std::int64_t before) {
+      for (std::int64_t i = 0; i < run.length && difference_.empty(); ++i, ++place) {
+        const std::int64_t offset = run.offset + i * run.stride;
+        const std::byte* actual = static_cast<const std::byte*>(arguments_[index]) + offset * size;
+        if (std::memcmp(actual, &expected_[place * size], size) == 0) continue;
+        const Range allowed = stored(tensor.type, range_at(tensor.value, place));
+        if (allowed.contains(written_at(index, offset))) continue;
+        core::Extents point = row.first;
+        point[row.axis] += before + i;
+        report(index, point, written_at(index, offset), ref::load<Wide>(tensor.type, expected_.data(), place),
+               allowed);
+      }
+    });
+  }
+}
+
+void Judge::write_padding(const ref::Padding& padding, const ref::Row& row) {
+  const Range zero(0);
+  padding.addressing.for_each_run(row, [&](ref::Run run, std::int64_t before) {
+    for (std::int64_t i = 0; i < run.length && difference_.empty(); ++i) {
+      const Wide actual = written_at(padding.tensor, run.offset + i * run.stride);
+      if (zero.contains(actual)) continue;
+      core::Extents point = row.first;
+      point[row.axis] += before + i;
+      report(padding.tensor, point, actual, 0, zero);
+    }
+  });
+}
+
+void Judge::report(int tensor, const core::Extents& index, Wide actual, Wide expected, const Range& allowed) {
+  std::ostringstream text;
+  text.precision(core::value_type_of(tensor_at(tensor).type) == DType::f32 ? 9 : 19);
+  text << "wrote " << actual << " to argument " << tensor << " at [";
+  for (int axis = 0; axis < schedule().problem.rank; ++axis) text << (axis > 0 ? ", " : "") << index[axis];
+  text << "], but the scalar backend gives " << expected;
+  if (allowed.low < allowed.high) text << " (" << allowed.low << " to " << allowed.high << " would do)";
+  difference_ = text.str();
 }
 
 }  // namespace eltjit::dispatch

@@ -1,13 +1,72 @@
-// How far a right kernel may be from the scalar backend.
+// Whether a kernel's results are among those that the contract allows.
 #pragma once
 
-#include "core/problem.hpp"
+#include "ref/interpreter.hpp"
+#include "ref/range.hpp"
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
 
 namespace eltjit::dispatch {
 
-// The same inputs and layouts, but each output is f32 and holds its elements' tolerances, before the store's
-// rounding: 0 where every operation is exact, and NaN or infinity where anything goes.
-// An inexact operator is allowed `absolute_error` on top of a small relative one.
-core::Problem tolerance_problem(const core::Problem& problem, float absolute_error);
+// What frees a kernel further than its problem does.
+struct Leeway {
+  bool flushes = false;   // Subnormal operands and results may count as zeros.
+  double least_ulps = 0;  // The error of any function may be this large.
+  // If set, the functions that must have the very bits that `evaluate` gives, unless an operand is in doubt.
+  bool (*has_known_bits)(Op) = nullptr;
+};
+
+Leeway leeway_of(Backend backend, bool flushes);
+
+// The scalar backend, which compares where it would write. No fixed tolerance suits every program:
+// tanh(x) - x magnifies an error, and floor(exp(x)) makes it a step. So each value that is in doubt carries
+// the range of all that it may be.
+class Judge : public ref::Interpreter {
+ public:
+  // `arguments` has the inputs as they were before the kernel ran, and the outputs as it left them.
+  Judge(const ref::Schedule& schedule, void* const* arguments, const Leeway& leeway);
+
+  // Such as "wrote 3 to argument 1 at [1, 1], but ..."; empty if all is well. Call it once.
+  std::string first_difference();
+
+ protected:
+  void evaluate(int node) override;
+  // What a store of one of `values` may leave in a tensor.
+  virtual ref::Range stored(DType type, const ref::Range& values) const;
+  bool is_in_doubt(int node) const { return !ranges_[node].empty(); }
+
+ private:
+  // Of a reduction that is in doubt.
+  struct Totals {
+    ref::RangeTotal under_way;
+    std::vector<ref::Range> table;
+  };
+
+  void accumulate(int node, std::int64_t first, std::int64_t count) override;
+  void finish(int node, std::int64_t entry) override;
+  void write(int tensor) override;
+  void write_padding(const ref::Padding& padding, const ref::Row& row) override;
+
+  bool raises_doubt(const core::Node& node) const;
+  bool may_flush_a_store(DType type) const;
+  std::vector<core::ErrorBound> bounds_of(const core::Node& node) const;
+  ref::Wide value_at(int node, std::int64_t place) const;
+  ref::Range range_at(int node, std::int64_t place) const;
+  ref::Range range_from_operands(int node, std::int64_t place,
+                                 std::span<const core::ErrorBound> bounds) const;
+  ref::Wide written_at(int tensor, std::int64_t offset) const;
+  void report(int tensor, const core::Extents& index, ref::Wide actual, ref::Wide expected,
+              const ref::Range& allowed);
+
+  void* const* arguments_;
+  Leeway leeway_;
+  std::vector<std::vector<ref::Range>> ranges_;  // A batch for each node that is in doubt.
+  std::map<int, Totals> totals_;
+  std::vector<std::byte> expected_;  // A batch, as the scalar backend would store it.
+  std::string difference_;
+};
 
 }  // namespace eltjit::dispatch

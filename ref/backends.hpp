@@ -17,10 +17,10 @@ class Fallback {
   virtual std::string explain() const = 0;
 };
 
-// Walks logical indices and calls libm in double: the authority on NaN, zeros and rounding.
+// Walks logical indices and calls libm in a wider type: the authority on NaN, zeros and rounding.
 std::unique_ptr<Fallback> make_scalar(const core::Problem& problem);
 
-// Throws Error, with the code `unsupported`, in a build without oneDNN.
+// Throws Error, with the code `unsupported`, in a build without oneDNN or beside another major version of it.
 std::unique_ptr<Fallback> make_onednn(const core::Problem& problem);
 
 // Such as "2.6.3"; empty in a build without oneDNN.

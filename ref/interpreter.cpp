@@ -1,203 +1,218 @@
 #include "ref/interpreter.hpp"
 
-#include "core/graph.hpp"
-#include "core/out_of_memory.hpp"
+#include "ref/random.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
-#include <utility>
 
 namespace eltjit::ref {
 namespace {
 
 using core::Node;
-using core::Role;
-using core::Tensor;
 
-// The most floats that the nodes' batches take together.
-constexpr std::int64_t scratch_floats = 1 << 18;
-
-std::vector<int> nodes_needed(const core::Problem& problem, const std::vector<int>& tensors) {
-  std::vector<std::int32_t> roots(tensors.size());
-  std::ranges::transform(tensors, roots.begin(), [&](int tensor) { return problem.tensors[tensor].value; });
-  const std::vector<bool> is_needed = core::needed_nodes(problem.nodes, roots);
-  std::vector<int> nodes;
-  for (int node = 0; node < std::ssize(is_needed); ++node) {
-    if (is_needed[node]) nodes.push_back(node);
-  }
-  return nodes;
+template <class T>
+T constant_of(const Node& node) {
+  if constexpr (std::same_as<T, float>) return node.as_f32();
+  if constexpr (std::same_as<T, double>) return node.as_f64();
+  return static_cast<T>(node.as_integer());
 }
 
-// The tensors of one role, in groups of equal dims.
-std::vector<std::vector<int>> groups_of(const core::Problem& problem, Role role) {
-  std::vector<std::vector<int>> groups;
-  for (int tensor = 0; tensor < std::ssize(problem.tensors); ++tensor) {
-    if (problem.tensors[tensor].role != role) continue;
-    const auto group = std::find_if(groups.begin(), groups.end(), [&](const std::vector<int>& members) {
-      return problem.tensors[members.front()].dims == problem.tensors[tensor].dims;
-    });
-    (group == groups.end() ? groups.emplace_back() : *group).push_back(tensor);
+// The row-major position of a point over some axes, and the step to the next point of its row.
+Run positions_of(const Row& row, core::AxisSet axes, const core::Problem& problem) {
+  Run run{0, 0, row.length};
+  for (int axis = 0; axis < problem.rank; ++axis) {
+    if ((axes >> axis & 1U) == 0) continue;
+    run.offset = run.offset * problem.dims[axis] + row.first[axis];
+    run.stride = axis == row.axis ? 1 : run.stride * problem.dims[axis];
   }
-  return groups;
+  return run;
 }
 
 }  // namespace
 
-// The state of one run. Only its constructor allocates.
-class Interpreter::Execution {
- public:
-  Execution(const Interpreter& plan, void* const* arguments, const Calculator& calculator)
-      : plan_(plan),
-        arguments_(arguments),
-        calculator_(calculator),
-        values_(plan.problem_.nodes.size() * plan.batch_),
-        totals_(plan.problem_.tensors.size()),
-        zeros_(plan.zeros_) {
-    for (const Pass& pass : plan.passes_) walks_.emplace_back(pass.axes, core::Extents{}, plan.problem_.dims);
-    rows_.reserve(plan.batch_);
-  }
+Wide identity_of(const Node& reduction) {
+  if (reduction.op == Op::add) return 0;
+  constexpr Wide infinity = std::numeric_limits<Wide>::infinity();
+  if (reduction.type == DType::boolean) return reduction.op == Op::min ? 1 : 0;
+  return rounded(reduction.type, reduction.op == Op::min ? infinity : -infinity);
+}
 
-  void run() {
-    for (std::size_t i = 0; i < walks_.size(); ++i) {
-      const Pass& pass = plan_.passes_[i];
-      while (!walks_[i].is_done()) {
-        take_batch(walks_[i]);
-        for (const int node : pass.nodes) evaluate(node);
-        for (const int tensor : pass.tensors) write(tensor, pass.terms);
+Interpreter::Interpreter(const Schedule& schedule, void* const* arguments)
+    : schedule_(schedule),
+      arguments_(arguments),
+      batches_(std::make_unique_for_overwrite<std::byte[]>(schedule.problem.nodes.size() * schedule.batch *
+                                                           widest)),
+      totals_(schedule.tables.size()) {
+  walks_.reserve(schedule.passes.size() + schedule.paddings.size());
+  for (const Pass& pass : schedule.passes) {
+    walks_.emplace_back(pass.axes, core::Extents{}, pass.dims);
+    for (const int node : pass.reductions) {
+      const std::int64_t bytes = schedule.table_of(node).size * core::size_of(node_at(node).type);
+      total_of(node) = {std::make_unique_for_overwrite<std::byte[]>(bytes), identity_of(node_at(node))};
+    }
+  }
+  for (const Padding& padding : schedule.paddings) walks_.push_back(padding.walk);
+  rows_.reserve(schedule.batch);
+}
+
+void Interpreter::run() {
+  auto walk = walks_.begin();
+  for (const Pass& pass : schedule_.passes) {
+    while (!walk->is_done()) {
+      take_batch(*walk);
+      for (const int node : pass.nodes) evaluate(node);
+      if (!pass.reductions.empty()) reduce(pass);
+      for (const int tensor : pass.tensors) write(tensor);
+    }
+    for (const int node : pass.reductions) {
+      for (std::int64_t entry = 0; pass.terms == 0 && entry < schedule_.table_of(node).size; ++entry) {
+        finish(node, entry);
       }
     }
-    for (Zeros& zeros : zeros_) write_zeros(zeros);
+    ++walk;
   }
+  for (const Padding& padding : schedule_.paddings) {
+    while (!walk->is_done()) write_padding(padding, walk->next());
+    ++walk;
+  }
+}
 
- private:
-  struct Total {
-    double value = 0;
-    std::int64_t terms = 0;
-  };
+void Interpreter::take_batch(Walk& walk) {
+  rows_.clear();
+  for (count_ = 0; count_ < schedule_.batch && !walk.is_done(); count_ += rows_.back().length) {
+    rows_.push_back(walk.next(schedule_.batch - count_));
+  }
+}
 
-  float* values_of(int node) { return values_.data() + node * plan_.batch_; }
-  const Tensor& tensor_at(int tensor) const { return plan_.problem_.tensors[tensor]; }
-
-  void take_batch(Walk& walk) {
-    rows_.clear();
-    for (count_ = 0; count_ < plan_.batch_ && !walk.is_done(); count_ += rows_.back().length) {
-      rows_.push_back(walk.next(plan_.batch_ - count_));
+// A row runs along a reduced axis, unless all of those have extent 1.
+void Interpreter::reduce(const Pass& pass) {
+  std::int64_t first = 0;
+  for (Row row : rows_) {
+    const std::int64_t step = std::min(row.length, pass.terms);
+    for (const std::int64_t end = first + row.length; first < end; first += step, ++row.first[row.axis]) {
+      terms_taken_ = (terms_taken_ + step) % pass.terms;
+      for (const int node : pass.reductions) {
+        accumulate(node, first, step);
+        if (terms_taken_ == 0) finish(node, schedule_.table_of(node).addressing.offset_of(row.first));
+      }
     }
   }
+}
 
-  // Calls `move(type, data, run, values)` for each run of the batch in a tensor.
-  template <class Move>
-  void transfer(int tensor, float* values, Move move) {
-    for (const Row& row : rows_) {
-      plan_.addressings_[tensor].for_each_run(row, [&](Run run, std::int64_t before) {
-        move(tensor_at(tensor).type, arguments_[tensor], run, values + before);
-      });
-      values += row.length;
-    }
+Operands Interpreter::operands_of(const Node& node) const {
+  Operands operands{};
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    operands[k] = k > 0 && node.operands[k] < 0 ? operands[k - 1] : batch_of(node.operands[k]);
   }
+  return operands;
+}
 
-  void evaluate(int index) {
-    const Node& node = plan_.problem_.nodes[index];
-    const std::span<float> results(values_of(index), count_);
-    const auto operand = [&](int k) { return values_of(node.operands[node.operands[k] < 0 ? 0 : k]); };
-    switch (node.kind) {
-      case Node::Kind::input:
-        return transfer(static_cast<int>(node.payload), results.data(), [](auto... run) { load(run...); });
-      case Node::Kind::constant:
-        return std::fill(results.begin(), results.end(), std::bit_cast<float>(node.payload));
-      case Node::Kind::operation: return calculator_(node.op, {operand(0), operand(1), operand(2)}, results);
-    }
-  }
+DType Interpreter::operand_type_of(const Node& node) const {
+  return node_at(node.operands[node.operands[2] < 0 ? 0 : 2]).type;
+}
 
-  void write(int tensor, std::int64_t terms) {
-    float* values = values_of(tensor_at(tensor).value);
-    if (tensor_at(tensor).role == Role::output) {
-      return transfer(tensor, values, [](auto... run) { store(run...); });
-    }
-    Total& total = totals_[tensor];
-    for (const Row& row : rows_) {
-      total.value += std::accumulate(values, values + row.length, 0.0);
-      total.terms += row.length;
-      values += row.length;
-      if (total.terms < terms) continue;
-      store(tensor_at(tensor).type, arguments_[tensor], plan_.addressings_[tensor].offset_of(row.first),
-            static_cast<float>(total.value));
-      total = {};
-    }
-  }
+void Interpreter::load_batch(int node, DType type, const void* data, const Addressing& addressing) {
+  with_value_type(type, [&]<class T>(T) {
+    for_each_run(addressing,
+                 [&](Run run, std::int64_t before) { load(type, data, run, batch_of<T>(node) + before); });
+  });
+}
 
-  void write_zeros(Zeros& zeros) {
-    while (!zeros.walk.is_done()) {
-      zeros.addressing.for_each_run(zeros.walk.next(), [&](Run run, std::int64_t) {
-        for (std::int64_t i = 0; i < run.length; ++i) {
-          store(tensor_at(zeros.tensor).type, arguments_[zeros.tensor], run.offset + i * run.stride, 0.0F);
+void Interpreter::evaluate(int index) {
+  const Node& node = node_at(index);
+  switch (node.kind) {
+    case Node::Kind::input:
+      return load_batch(index, tensor_at(node.tensor()).type, arguments_[node.tensor()],
+                        schedule_.addressings[node.tensor()]);
+    case Node::Kind::reduction:
+      return load_batch(index, node.type, total_of(index).table.get(), schedule_.table_of(index).addressing);
+    case Node::Kind::constant:
+      return with_value_type(
+          node.type, [&]<class T>(T) { std::fill_n(batch_of<T>(index), count_, constant_of<T>(node)); });
+    case Node::Kind::operation:
+      // Until nodes have their types, a truth value is an f32.
+      if (node.op == Op::select ? node_at(node.operands[0]).type == DType::f32
+                                : node.op >= Op::eq && node.op <= Op::ge && node.type == DType::f32) {
+        const Operands all = operands_of(node);
+        for (std::int64_t i = 0; i < count_; ++i) {
+          const auto at = [&](int k) { return static_cast<const float*>(all[k])[i]; };
+          batch_of<float>(index)[i] = calculate(node.op, at(0), at(1), at(2));
         }
+        return;
+      }
+      return calculate_all(node.op, operand_type_of(node), operands_of(node), batch_of(index), count_);
+    case Node::Kind::cast:
+      return with_value_type(operand_type_of(node), [&]<class From>(From) {
+        with_format(node.cast_type(), [&]<class Format>(Format) {
+          const From* values = batch_of<From>(node.operands[0]);
+          auto* results = batch_of<decltype(Format::decode({}))>(index);
+          for (std::int64_t i = 0; i < count_; ++i) results[i] = Format::decode(Format::encode(values[i]));
+        });
       });
+    case Node::Kind::index: {
+      auto* results = batch_of<std::int64_t>(index);
+      for (const Row& row : rows_) {
+        const Run run = positions_of(row, node.axis_set(), schedule_.problem);
+        for (std::int64_t i = 0; i < run.length; ++i) *results++ = run.offset + i * run.stride;
+      }
+      return;
+    }
+    case Node::Kind::extent:
+      std::fill_n(batch_of<std::int64_t>(index), count_, count_on(node.axis_set(), schedule_.problem));
+      return;
+    case Node::Kind::random: {
+      const auto* seeds = batch_of<std::int64_t>(node.operands[0]);
+      std::transform(seeds, seeds + count_, batch_of<std::int64_t>(node.operands[1]), batch_of<float>(index),
+                     uniform);
+      return;
     }
   }
-
-  const Interpreter& plan_;
-  void* const* arguments_;
-  const Calculator& calculator_;
-  std::vector<float> values_;
-  std::vector<Total> totals_;
-  std::vector<Zeros> zeros_;
-  std::vector<Walk> walks_;
-  std::vector<Row> rows_;
-  std::int64_t count_ = 0;
-};
-
-Interpreter::Interpreter(core::Problem problem, std::int64_t longest_batch) : problem_(std::move(problem)) {
-  const std::span dims(problem_.dims.data(), problem_.rank);
-  const bool is_empty = std::find(dims.begin(), dims.end(), 0) != dims.end();
-  const std::int64_t limit = std::min(longest_batch, scratch_floats / (std::ssize(problem_.nodes) + 1));
-  for (const std::int64_t extent : dims)
-    batch_ = std::clamp<std::int64_t>(batch_ * std::min(extent, limit), 1, limit);
-
-  for (int index = 0; index < std::ssize(problem_.tensors); ++index) {
-    const Tensor& tensor = problem_.tensors[index];
-    addressings_.emplace_back(tensor, problem_.rank, tensor.dims);
-    if (tensor.is_written()) plan_zeros(index, is_empty);
-  }
-  if (is_empty) return;
-  // Outputs come last, since they may replace inputs that the sums read.
-  for (const Role role : {Role::sum, Role::output}) {
-    for (std::vector<int>& group : groups_of(problem_, role)) plan_pass(std::move(group));
-  }
 }
 
-void Interpreter::plan_pass(std::vector<int> tensors) {
-  const Tensor& written = problem_.tensors[tensors.front()];
-  const Tensor& largest =
-      *std::max_element(problem_.tensors.begin(), problem_.tensors.end(),
-                        [](const Tensor& a, const Tensor& b) { return a.bytes < b.bytes; });
-  Pass& pass = passes_.emplace_back();
-  pass.nodes = nodes_needed(problem_, tensors);
-  pass.tensors = std::move(tensors);
-  pass.axes = axes_by_stride(largest, problem_.rank, problem_.dims);
-  const auto kept = std::stable_partition(pass.axes.begin(), pass.axes.end(),
-                                          [&](int axis) { return written.dims[axis] == 1; });
-  std::for_each(pass.axes.begin(), kept, [&](int axis) { pass.terms *= problem_.dims[axis]; });
+void Interpreter::accumulate(int index, std::int64_t first, std::int64_t count) {
+  const Node& node = node_at(index);
+  Total& total = total_of(index);
+  with_value_type(node.type, [&]<class T>(T) {
+    const T* begin = batch_of<T>(node.operands[0]) + first;
+    const T* end = begin + count;
+    if (node.op != Op::add) {
+      const auto so_far = static_cast<T>(total.value);
+      total.value = std::accumulate(begin, end, so_far, node.op == Op::min ? minimum<T> : maximum<T>);
+    } else if constexpr (std::integral<T>) {
+      total.wrapped = std::accumulate(begin, end, total.wrapped);
+    } else {
+      total.value += std::accumulate(begin, end, std::conditional_t<std::same_as<T, float>, double, Wide>{});
+    }
+  });
 }
 
-void Interpreter::plan_zeros(int tensor, bool is_empty_space) {
-  const Tensor& written = problem_.tensors[tensor];
-  const core::Extents padded = padded_dims(written, problem_.rank);
-  const auto add = [&](const core::Extents& begin) {
-    zeros_.push_back({tensor, Addressing(written, problem_.rank, padded),
-                      Walk(axes_by_stride(written, problem_.rank, padded), begin, padded)});
-  };
-  if (is_empty_space) return add({});
-  for (int axis = 0; axis < problem_.rank; ++axis) {
-    core::Extents begin{};
-    begin[axis] = written.dims[axis];
-    if (begin[axis] < padded[axis]) add(begin);
-  }
+void Interpreter::finish(int index, std::int64_t entry) {
+  const Node& node = node_at(index);
+  Total& total = total_of(index);
+  with_value_type(node.type, [&]<class T>(T) {
+    const bool wraps = std::integral<T> && node.op == Op::add;
+    store(node.type, total.table.get(), entry,
+          wraps ? static_cast<T>(total.wrapped) : static_cast<T>(total.value));
+  });
+  total.value = identity_of(node);
+  total.wrapped = 0;
 }
 
-void Interpreter::run(void* const* arguments, const Calculator& calculator) const {
-  core::reporting_bad_alloc([&] { Execution(*this, arguments, calculator).run(); });
+void Interpreter::write(int index) {
+  const core::Tensor& tensor = tensor_at(index);
+  with_value_type(node_at(tensor.value).type, [&]<class T>(T) {
+    for_each_run(schedule_.addressings[index], [&](Run run, std::int64_t before) {
+      store(tensor.type, arguments_[index], run, batch_of<T>(tensor.value) + before);
+    });
+  });
+}
+
+void Interpreter::write_padding(const Padding& padding, const Row& row) {
+  padding.addressing.for_each_run(row, [&](Run run, std::int64_t) {
+    for (std::int64_t i = 0; i < run.length; ++i) {
+      store(tensor_at(padding.tensor).type, arguments_[padding.tensor], run.offset + i * run.stride, 0.0F);
+    }
+  });
 }
 
 }  // namespace eltjit::ref

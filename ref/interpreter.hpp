@@ -1,58 +1,94 @@
-// Runs a problem a batch of logical indices at a time: loads to f32, has each operation calculated, stores.
-// Its memory does not grow with the tensors.
+// One run of a problem, a batch of logical indices at a time. Of its memory, only the results of reductions
+// grow with the tensors.
 #pragma once
 
-#include "core/problem.hpp"
 #include "ref/scalar_operators.hpp"
-#include "ref/walk.hpp"
+#include "ref/schedule.hpp"
 
+#include <cstddef>
 #include <cstdint>
-#include <functional>
-#include <span>
+#include <memory>
 #include <vector>
 
 namespace eltjit::ref {
 
-// Does one operation on a batch, and does not throw. Every array has room for a full batch.
-using Calculator = std::function<void(Op, const Operands&, std::span<float> results)>;
-
+// The oneDNN backend, the verify mode and the soak each replace some of its steps.
 class Interpreter {
  public:
-  Interpreter(core::Problem problem, std::int64_t longest_batch);
+  // Takes all the memory that `run` needs.
+  Interpreter(const Schedule& schedule, void* const* arguments);
+  Interpreter(const Interpreter&) = delete;
+  Interpreter& operator=(const Interpreter&) = delete;
+  virtual ~Interpreter() = default;
 
-  // The elements in a full batch.
-  std::int64_t batch() const { return batch_; }
+  // Call it once.
+  void run();
 
-  // Throws Error if memory runs out, before it writes anything.
-  void run(void* const* arguments, const Calculator& calculator) const;
+ protected:
+  static constexpr std::int64_t widest = 8;  // The bytes of a value.
+
+  // Fills a node's batch.
+  virtual void evaluate(int node);
+  // Takes `count` terms of a reduction, from place `first` in its operand's batch.
+  virtual void accumulate(int node, std::int64_t first, std::int64_t count);
+  // Puts those taken since the last time into an entry of the reduction's table.
+  virtual void finish(int node, std::int64_t entry);
+  virtual void write(int tensor);
+  virtual void write_padding(const Padding& padding, const Row& row);
+
+  const Schedule& schedule() const { return schedule_; }
+  const core::Node& node_at(int node) const { return schedule_.problem.nodes[node]; }
+  const core::Tensor& tensor_at(int tensor) const { return schedule_.problem.tensors[tensor]; }
+
+  // The points of the batch.
+  const std::vector<Row>& rows() const { return rows_; }
+  std::int64_t count() const { return count_; }
+
+  // An array of the node's type.
+  template <class T = void>
+  T* batch_of(int node) const {
+    return static_cast<T*>(static_cast<void*>(&batches_[node * schedule_.batch * widest]));
+  }
+  Operands operands_of(const core::Node& node) const;
+  // That of its last operand, since the first may be a condition.
+  DType operand_type_of(const core::Node& node) const;
+
+  // Calls `visit(run, points before it)` for the runs that make up the batch.
+  template <class Visit>
+  void for_each_run(const Addressing& addressing, Visit visit) const {
+    std::int64_t done = 0;
+    for (const Row& row : rows_) {
+      addressing.for_each_run(row, [&](Run run, std::int64_t before) { visit(run, done + before); });
+      done += row.length;
+    }
+  }
 
  private:
-  // One walk over the space, for the written tensors that have the same dims. Summed axes go fastest, so a
-  // sum needs a single accumulator.
-  struct Pass {
-    std::vector<int> tensors;
-    std::vector<int> nodes;
-    std::vector<int> axes;
-    std::int64_t terms = 1;  // Of each element of a sum.
+  using Bytes = std::unique_ptr<std::byte[]>;
+
+  // A reduction under way. Sums of integers are in `wrapped`.
+  struct Total {
+    Bytes table;
+    Wide value = 0;
+    std::uint64_t wrapped = 0;
   };
 
-  // A part of a tensor that is all zeros: padding, or an empty sum.
-  struct Zeros {
-    int tensor;
-    Addressing addressing;
-    Walk walk;
-  };
+  void take_batch(Walk& walk);
+  void reduce(const Pass& pass);
+  void load_batch(int node, DType type, const void* data, const Addressing& addressing);
+  Total& total_of(int node) { return totals_[schedule_.table_numbers[node]]; }
 
-  class Execution;
-
-  void plan_pass(std::vector<int> tensors);
-  void plan_zeros(int tensor, bool is_empty_space);
-
-  core::Problem problem_;
-  std::int64_t batch_ = 1;
-  std::vector<Addressing> addressings_;
-  std::vector<Pass> passes_;
-  std::vector<Zeros> zeros_;
+  const Schedule& schedule_;
+  void* const* arguments_;
+  Bytes batches_;
+  std::vector<Total> totals_;
+  std::vector<Walk> walks_;  // Of the passes, then of the paddings.
+  std::vector<Row> rows_;
+  std::int64_t count_ = 0;
+  std::int64_t terms_taken_ = 0;
 };
+
+// What a reduction of no terms gives.
+Wide identity_of(const core::Node& reduction);
 
 }  // namespace eltjit::ref

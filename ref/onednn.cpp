@@ -1,5 +1,6 @@
-// The oneDNN backend. Its primitives work on batches of f32, because its own conversions, and its reading of
-// padding, do not keep the contract.
+// The oneDNN backend: the scalar one, with the costly functions of f32 left to oneDNN's primitives. Its own
+// conversions, and its reading of padding, do not keep the contract, and for arithmetic a call costs more
+// than it saves.
 #include "core/operators.hpp"
 #include "core/out_of_memory.hpp"
 #include "ref/backends.hpp"
@@ -22,33 +23,21 @@ using dnnl::algorithm;
 
 constexpr float largest = std::numeric_limits<float>::max();
 
-// An operator that oneDNN has. Its log is left out, for errors of some 50 ULP.
+// A function that oneDNN has. Its log is left out, for errors of some 50 ULP.
 struct Counterpart {
   Op op;
   onednn::Algorithm algorithm;
-  // Where the first operand is outside this range, oneDNN is off by over 10 ULP on some CPU.
+  // Outside this range, oneDNN is off by over 10 ULP on some CPU.
   float lowest = -largest;
   float highest = largest;
+
+  // oneDNN has its own rules for NaN, infinities, zeros and subnormals.
+  bool is_trusted_with(float x) const {
+    return (x >= lowest) & (x <= highest) & (std::abs(x) >= std::numeric_limits<float>::min());
+  }
 };
 
 constexpr std::array counterparts{
-    Counterpart{Op::add, {algorithm::binary_add}},
-    Counterpart{Op::sub, {algorithm::binary_sub}},
-    Counterpart{Op::mul, {algorithm::binary_mul}},
-    Counterpart{Op::div, {algorithm::binary_div}},
-    Counterpart{Op::min, {algorithm::binary_min}},
-    Counterpart{Op::max, {algorithm::binary_max}},
-    Counterpart{Op::eq, {algorithm::binary_eq}},
-    Counterpart{Op::ne, {algorithm::binary_ne}},
-    Counterpart{Op::lt, {algorithm::binary_lt}},
-    Counterpart{Op::le, {algorithm::binary_le}},
-    Counterpart{Op::gt, {algorithm::binary_gt}},
-    Counterpart{Op::ge, {algorithm::binary_ge}},
-    Counterpart{Op::neg, {algorithm::eltwise_linear, -1}},
-    Counterpart{Op::abs, {algorithm::eltwise_abs}},
-    Counterpart{Op::sqrt, {algorithm::eltwise_sqrt}, 0},
-    Counterpart{Op::round, {algorithm::eltwise_round}},
-    Counterpart{Op::relu, {algorithm::eltwise_clip, 0, largest}},
     Counterpart{Op::tanh, {algorithm::eltwise_tanh}},
     Counterpart{Op::exp, {algorithm::eltwise_exp}, -8, 8},
     Counterpart{Op::sigmoid, {algorithm::eltwise_logistic}, -8},
@@ -70,127 +59,138 @@ class OneThread {
   int before_ = omp_get_max_threads();
 };
 
-// One operator on one batch.
+// One function, in place on a batch.
 struct Step {
   Counterpart counterpart;
-  bool is_binary = false;
   dnnl::primitive primitive;
   dnnl::memory::desc scratchpad;
   std::string implementation;
 };
 
-Step make_step(const Counterpart& counterpart, const dnnl::engine& engine, const dnnl::memory::desc& batch) {
-  // With the library's own scratchpad, a primitive could not run on several threads at once.
-  dnnl::primitive_attr attributes;
-  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  const bool is_binary = core::operator_of(counterpart.op).arity == 2;
-  const auto step = [&](const dnnl::primitive_desc& made) {
-    return Step{counterpart, is_binary, dnnl::primitive(made), made.scratchpad_desc(), made.impl_info_str()};
-  };
-  if (!is_binary) return step(onednn::describe_eltwise(engine, attributes, counterpart.algorithm, batch));
-  return step(
-      onednn::describe<dnnl::binary>(engine, attributes, counterpart.algorithm.kind, batch, batch, batch));
-}
-
-// Outside plain arithmetic, oneDNN has its own rules for NaN, infinities, zeros and subnormals, so those
-// results are made again.
-void mend(const Counterpart& counterpart, const Operands& operands, std::span<float> results) {
-  const Op op = counterpart.op;
-  if (op == Op::add || op == Op::sub || op == Op::mul || op == Op::div) return;
-  const float* x = operands[0];
-  const float* y = operands[1];
-  const auto is_trusted = [&](std::size_t i) {
-    return std::isnormal(x[i]) && std::isnormal(y[i]) && x[i] >= counterpart.lowest &&
-           x[i] <= counterpart.highest;
-  };
-  for (std::size_t end = 0; end < results.size(); ++end) {
-    const std::size_t begin = end;
-    while (end < results.size() && !is_trusted(end)) ++end;
-    if (end > begin)
-      calculate_all(op, {x + begin, y + begin, x + begin}, results.subspan(begin, end - begin));
+struct Primitives {
+  explicit Primitives(const core::Problem& problem) {
+    // With the library's own scratchpad, a primitive could not run on several threads at once.
+    dnnl::primitive_attr attributes;
+    attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+    for (const core::Node& node : problem.nodes) {
+      const auto* counterpart = std::ranges::find(counterparts, node.op, &Counterpart::op);
+      if (!may_serve(node) || counterpart == counterparts.end() || steps.contains(node.op)) continue;
+      const auto made = onednn::describe_eltwise(engine, attributes, counterpart->algorithm, batch);
+      steps.emplace(node.op,
+                    Step{*counterpart, dnnl::primitive(made), made.scratchpad_desc(), made.impl_info_str()});
+    }
   }
-}
 
-class OneDnn final : public Fallback {
+  static bool may_serve(const core::Node& node) {
+    return node.kind == core::Node::Kind::operation && node.type == DType::f32;
+  }
+
+  dnnl::engine engine{dnnl::engine::kind::cpu, 0};
+  dnnl::memory::desc batch{
+      {Schedule::longest_batch}, dnnl::memory::data_type::f32, dnnl::memory::format_tag::a};
+  std::map<Op, Step> steps;
+};
+
+class OneDnnInterpreter final : public Interpreter {
  public:
-  explicit OneDnn(const core::Problem& problem)
-      : interpreter_(problem, longest_batch),
-        batch_({interpreter_.batch()}, dnnl::memory::data_type::f32, dnnl::memory::format_tag::a) {
-    for (const Counterpart& counterpart : counterparts) {
-      const bool is_used =
-          std::any_of(problem.nodes.begin(), problem.nodes.end(), [&](const core::Node& node) {
-            return node.kind == core::Node::Kind::operation && node.op == counterpart.op;
-          });
-      if (is_used) steps_.emplace(counterpart.op, make_step(counterpart, engine_, batch_));
+  OneDnnInterpreter(const Primitives& primitives, const Schedule& schedule, void* const* arguments) try
+      : Interpreter(schedule, arguments), primitives_(primitives), stream_(primitives.engine) {
+    const dnnl::memory batch(primitives.batch, primitives.engine, trusted_.data());
+    for (const auto& [op, step] : primitives.steps) {
+      arguments_[op] = {{DNNL_ARG_SRC, batch},
+                        {DNNL_ARG_DST, batch},
+                        {DNNL_ARG_SCRATCHPAD, {step.scratchpad, primitives.engine}}};
     }
-  }
-
-  void run(void* const* arguments) const override {
-    const OneThread one_thread;
-    interpreter_.run(arguments, core::reporting_bad_alloc([&] { return start_calculator(); }));
-  }
-
-  std::string explain() const override {
-    std::ostringstream text;
-    text << "oneDNN " << onednn_version() << " works on batches of " << interpreter_.batch() << " f32\n";
-    for (const auto& [op, step] : steps_) {
-      text << "  " << core::operator_of(op).name << ": " << step.implementation << '\n';
-    }
-    text << "  loads, stores, sums and any other operator: scalar code\n";
-    return text.str();
-  }
-
- private:
-  using Arguments = std::unordered_map<int, dnnl::memory>;
-
-  static constexpr std::int64_t longest_batch = 4096;
-
-  Arguments arguments_of(const Step& step) const {
-    Arguments arguments{{DNNL_ARG_SCRATCHPAD, {step.scratchpad, engine_}}};
-    for (const int name : {DNNL_ARG_SRC_0, DNNL_ARG_SRC_1, DNNL_ARG_DST}) {
-      if (step.is_binary || name != DNNL_ARG_SRC_1) arguments[name] = {batch_, engine_, nullptr};
-    }
-    return arguments;
-  }
-
-  // All that a run changes is the calculator's own.
-  Calculator start_calculator() const try {
-    std::map<Op, Arguments> arguments;
-    for (const auto& [op, step] : steps_) arguments[op] = arguments_of(step);
-    return [this, arguments = std::move(arguments), stream = dnnl::stream(engine_)](
-               Op op, const Operands& operands, std::span<float> results) mutable {
-      const auto step = steps_.find(op);
-      if (step == steps_.end() || !execute(step->second, stream, arguments[op], operands, results)) {
-        calculate_all(op, operands, results);
-      }
-    };
-  } catch (const std::exception& error) {
+  } catch (const dnnl::error& error) {
     throw Error(Error::Code::out_of_memory, std::string("oneDNN could not start a run: ") + error.what());
   }
 
+ private:
+  // Each element goes to oneDNN or to scalar code, never to both, so that no input costs more than it does
+  // there.
+  void evaluate(int index) override {
+    const core::Node& node = node_at(index);
+    const auto step = primitives_.steps.find(node.op);
+    if (!Primitives::may_serve(node) || step == primitives_.steps.end()) return Interpreter::evaluate(index);
+
+    const Counterpart counterpart = step->second.counterpart;
+    const float* x = batch_of<float>(node.operands[0]);
+    const std::int64_t size = count();
+    const auto is_trusted = [=](float value) { return counterpart.is_trusted_with(value); };
+    if (std::none_of(x, x + size, is_trusted)) return Interpreter::evaluate(index);
+    std::int64_t trusted = 0;
+    for (std::int64_t i = 0; i < size; ++i) {
+      trusted_[trusted] = others_[i - trusted] = x[i];
+      trusted += is_trusted(x[i]) ? 1 : 0;
+    }
+    std::fill(trusted_.begin() + trusted, trusted_.end(), 1.0F);
+    if (!execute(step->second)) return Interpreter::evaluate(index);
+    calculate_all(node.op, DType::f32, {others_.data(), others_.data(), others_.data()}, others_.data(),
+                  size - trusted);
+    float* results = batch_of<float>(index);
+    trusted = 0;
+    for (std::int64_t i = 0; i < size; ++i) {
+      const std::array both{others_[i - trusted], trusted_[trusted]};
+      const int choice = is_trusted(x[i]) ? 1 : 0;
+      results[i] = both[choice];
+      trusted += choice;
+    }
+  }
+
   // An output may be half written by now, so a failure must not end the run.
-  static bool execute(const Step& step, dnnl::stream& stream, Arguments& arguments, const Operands& operands,
-                      std::span<float> results) try {
-    arguments[DNNL_ARG_SRC_0].set_data_handle(const_cast<float*>(operands[0]));
-    if (step.is_binary) arguments[DNNL_ARG_SRC_1].set_data_handle(const_cast<float*>(operands[1]));
-    arguments[DNNL_ARG_DST].set_data_handle(results.data());
-    step.primitive.execute(stream, arguments);
-    stream.wait();
-    mend(step.counterpart, operands, results);
+  bool execute(const Step& step) try {
+    step.primitive.execute(stream_, arguments_[step.counterpart.op]);
+    stream_.wait();
     return true;
   } catch (const std::exception&) {
     return false;
   }
 
-  Interpreter interpreter_;
-  dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
-  dnnl::memory::desc batch_;
-  std::map<Op, Step> steps_;
+  const Primitives& primitives_;
+  const OneThread one_thread_;
+  dnnl::stream stream_;
+  std::vector<float> trusted_ = std::vector<float>(Schedule::longest_batch);
+  std::vector<float> others_ = trusted_;
+  std::map<Op, std::unordered_map<int, dnnl::memory>> arguments_;
+};
+
+class OneDnn final : public Fallback {
+ public:
+  explicit OneDnn(const core::Problem& problem) : scheduler_(problem), primitives_(problem) {}
+
+  void run(void* const* arguments) const override {
+    core::reporting_bad_alloc([&] {
+      scheduler_.with_schedule(arguments, [&](const Schedule& schedule) {
+        if (primitives_.steps.empty()) return Interpreter(schedule, arguments).run();
+        OneDnnInterpreter(primitives_, schedule, arguments).run();
+      });
+    });
+  }
+
+  std::string explain() const override {
+    std::ostringstream text;
+    text << "oneDNN " << onednn_version() << " does the costly functions of f32, in batches\n";
+    for (const auto& [op, step] : primitives_.steps) {
+      text << "  " << core::operator_of(op).name << ": " << step.implementation << '\n';
+    }
+    text << "  loads, stores, reductions and any other operator: scalar code\n";
+    return text.str();
+  }
+
+ private:
+  Scheduler scheduler_;
+  Primitives primitives_;
 };
 
 }  // namespace
 
 std::unique_ptr<Fallback> make_onednn(const core::Problem& problem) {
+  // The host's own oneDNN takes the place of ours, and the same names mean other things in it.
+  if (dnnl::version()->major != DNNL_VERSION_MAJOR) {
+    throw Error(Error::Code::unsupported, "the process has oneDNN " + onednn_version() +
+                                              ", but eltjit was built for version " +
+                                              std::to_string(DNNL_VERSION_MAJOR));
+  }
   const OneThread one_thread;
   try {
     return std::make_unique<OneDnn>(problem);

@@ -1,3 +1,4 @@
+#include "core/out_of_memory.hpp"
 #include "ref/backends.hpp"
 #include "ref/interpreter.hpp"
 
@@ -6,18 +7,21 @@ namespace {
 
 class Scalar final : public Fallback {
  public:
-  explicit Scalar(const core::Problem& problem) : interpreter_(problem, longest_batch) {}
+  explicit Scalar(const core::Problem& problem) : scheduler_(problem) {}
 
-  void run(void* const* arguments) const override { interpreter_.run(arguments, calculate_all); }
+  void run(void* const* arguments) const override {
+    core::reporting_bad_alloc([&] {
+      scheduler_.with_schedule(arguments,
+                               [&](const Schedule& schedule) { Interpreter(schedule, arguments).run(); });
+    });
+  }
 
   std::string explain() const override {
-    return "scalar code walks the logical indices, with functions and sums in double\n";
+    return "scalar code walks the logical indices, with functions and sums in a wider type\n";
   }
 
  private:
-  static constexpr std::int64_t longest_batch = 256;
-
-  Interpreter interpreter_;
+  Scheduler scheduler_;
 };
 
 }  // namespace

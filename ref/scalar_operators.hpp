@@ -1,24 +1,39 @@
 // What each operator means.
 #pragma once
 
+#include "ref/formats.hpp"
+
 #include <eltjit/program.hpp>
 
 #include <array>
-#include <span>
+#include <cstdint>
 
 namespace eltjit::ref {
 
-// An array for each operand. Those past an operator's arity repeat the first.
-using Operands = std::array<const float*, 3>;
+// An array for each operand. Those past an operator's arity repeat the last.
+using Operands = std::array<const void*, 3>;
 
-// Whether every backend gives the same bits. The others are unary functions with an error bound.
-bool is_exact(Op op);
-
-// The operator in double, with no rounding to f32.
-double true_value(Op op, double x, double y = 0, double z = 0);
-
-// The operator on f32.
+// `type` is the value type of the operands. The condition of select and the result of a comparison are bool.
+void calculate_all(Op op, DType type, const Operands& operands, void* results, std::int64_t count);
+// The same on one element.
+Wide calculate(Op op, DType type, const std::array<Wide, 3>& operands);
 float calculate(Op op, float x, float y = 0, float z = 0);
-void calculate_all(Op op, const Operands& operands, std::span<float> results);
+
+// An operator on floats, with no rounding to a narrower type.
+double true_value(Op op, double x, double y = 0, double z = 0);
+Wide true_value(Op op, Wide x, Wide y = 0, Wide z = 0);
+
+// NaN if either is; -0 is below +0.
+template <class T>
+T minimum(T x, T y) {
+  if (x == y) return std::signbit(x) ? x : y;
+  return x < y || std::isnan(x) ? x : y;
+}
+
+template <class T>
+T maximum(T x, T y) {
+  if (x == y) return std::signbit(x) ? y : x;
+  return x > y || std::isnan(x) ? x : y;
+}
 
 }  // namespace eltjit::ref

@@ -1,5 +1,6 @@
 #include "ref/walk.hpp"
 
+#include <cstdlib>
 #include <utility>
 
 namespace eltjit::ref {
@@ -24,14 +25,27 @@ Row Walk::next(std::int64_t longest) {
   return row;
 }
 
-Addressing::Addressing(const core::Tensor& tensor, int rank, const core::Extents& dims) {
+std::int64_t Addressing::Digit::offset_of(std::int64_t index) const {
+  std::int64_t value = index + phase;
+  if (unit > 1) value /= unit;
+  if (size != 0) value %= size;
+  return value * stride;
+}
+
+Addressing::Addressing(const core::Tensor& tensor, int rank, const core::Extents& dims)
+    : base_(tensor.offset) {
   core::Extents units{};
   units.fill(1);
   const auto add = [&](int axis, std::int64_t size, std::int64_t stride) {
-    if (dims[axis] == 1 || size == 1) return;
-    digits_.push_back({axis, units[axis], size, stride});
-    if (units[axis] == 1) fastest_[axis] = digits_.back();
+    if (size == 1) return;
+    const Digit digit{axis, tensor.block_phase[axis], units[axis], size, stride};
     units[axis] *= size;
+    if (dims[axis] == 1) {
+      base_ += digit.offset_of(0);
+      return;
+    }
+    digits_.push_back(digit);
+    if (digit.unit == 1) fastest_[axis] = digit;
   };
   std::int64_t stride = 1;
   for (auto block = tensor.blocks.rbegin(); block != tensor.blocks.rend(); ++block) {
@@ -42,13 +56,8 @@ Addressing::Addressing(const core::Tensor& tensor, int rank, const core::Extents
 }
 
 std::int64_t Addressing::offset_of(const core::Extents& index) const {
-  std::int64_t offset = 0;
-  for (const Digit& digit : digits_) {
-    std::int64_t value = index[digit.axis];
-    if (digit.unit > 1) value /= digit.unit;
-    if (digit.size != 0) value %= digit.size;
-    offset += value * digit.stride;
-  }
+  std::int64_t offset = base_;
+  for (const Digit& digit : digits_) offset += digit.offset_of(index[digit.axis]);
   return offset;
 }
 
@@ -57,16 +66,16 @@ std::vector<int> axes_by_stride(const core::Tensor& tensor, int rank, const core
   for (int axis = 0; axis < rank; ++axis) {
     if (dims[axis] != 1) axes.push_back(axis);
   }
-  std::sort(axes.begin(), axes.end(),
-            [&](int a, int b) { return std::pair(tensor.strides[a], b) < std::pair(tensor.strides[b], a); });
+  std::ranges::sort(axes, {}, [&](int axis) { return std::pair(std::abs(tensor.strides[axis]), -axis); });
   return axes;
 }
 
 core::Extents padded_dims(const core::Tensor& tensor, int rank) {
   core::Extents padded = tensor.dims;
   for (int axis = 0; axis < rank; ++axis) {
+    if ((tensor.padded_axes >> axis & 1U) == 0 || padded[axis] == 0) continue;
     const std::int64_t block = tensor.block_on(axis);
-    padded[axis] = (padded[axis] + block - 1) / block * block;
+    padded[axis] += block - 1 - (tensor.block_phase[axis] + padded[axis] - 1) % block;
   }
   return padded;
 }

@@ -50,7 +50,9 @@ class Addressing {
     const Digit fastest = fastest_[row.axis];
     for (std::int64_t done = 0; done < row.length;) {
       std::int64_t length = row.length - done;
-      if (fastest.size != 0) length = std::min(length, fastest.size - row.first[row.axis] % fastest.size);
+      if (fastest.size != 0) {
+        length = std::min(length, fastest.size - (row.first[row.axis] + fastest.phase) % fastest.size);
+      }
       visit(Run{offset_of(row.first), fastest.stride, length}, done);
       row.first[row.axis] += length;
       done += length;
@@ -58,22 +60,27 @@ class Addressing {
   }
 
  private:
-  // Adds index[axis] / unit % size * stride. The outermost digit of an axis has the size 0, for no limit.
+  // Adds (index[axis] + phase) / unit % size * stride. The outermost digit of an axis has the size 0, for no
+  // limit.
   struct Digit {
+    std::int64_t offset_of(std::int64_t index) const;
+
     int axis = 0;
+    std::int64_t phase = 0;
     std::int64_t unit = 1;
     std::int64_t size = 0;
     std::int64_t stride = 0;
   };
 
+  std::int64_t base_ = 0;
   std::vector<Digit> digits_;
   std::array<Digit, max_rank> fastest_{};
 };
 
-// The axes on which `dims` is not 1, by a tensor's strides, smallest first.
+// The axes on which `dims` is not 1, by a tensor's strides, shortest first.
 std::vector<int> axes_by_stride(const core::Tensor& tensor, int rank, const core::Extents& dims);
 
-// A tensor's dims, rounded up to whole blocks.
+// A tensor's dims, with the padding that is its own.
 core::Extents padded_dims(const core::Tensor& tensor, int rank);
 
 }  // namespace eltjit::ref

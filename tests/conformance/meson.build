@@ -27,4 +27,4 @@ test('conformance', conformance_test, suite: 'kernels', env: {'OMP_WAIT_POLICY':
 scale_test = executable('scale_test', 'scale_test.cpp', dependencies: fixture_dep, override_options: test_options)
 test('scale', scale_test, suite: 'heavy', is_parallel: false, timeout: 300)
 
-test('soak command', soak, args: ['--seed', '1000000', '--count', '100'])
+test('soak command', soak, args: ['--seed', '1000000', '--count', '100', '--with', 'none'])

@@ -10,6 +10,10 @@ namespace {
 
 using Limits = std::numeric_limits<float>;
 
+bool takes_floats(const core::Operator& known) {
+  return known.typing != core::Typing::logical && known.typing != core::Typing::shift;
+}
+
 Values hard_values() {
   Values values{nan};
   for (const float value : {0.0F, Limits::denorm_min(), 1e-40F, Limits::min(), 1e-8F, 0.5F, 1.0F, 1.5F, 2.5F,
@@ -36,13 +40,13 @@ TEST_P(Contract, ExactOperatorsMatchTheScalarMeaningOnHardValues) {
   const Values y = spread(hard, {1, count, 1}, space);
   const Values z = spread(inputs[2].values(), {1, 1, 3}, space);
   for (const core::Operator& known : core::operators()) {
-    if (!ref::is_exact(known.op)) continue;
+    if (!known.is_exact() || !takes_floats(known)) continue;
     Program program;
     const std::array operands{program.input(inputs[0].desc()), program.input(inputs[1].desc()),
                               program.input(inputs[2].desc())};
     program.output(f32(space), call(known.op, std::span(operands).first(known.arity)));
     Values expected(x.size());
-    ref::calculate_all(known.op, {x.data(), y.data(), z.data()}, expected);
+    for (std::size_t i = 0; i < x.size(); ++i) expected[i] = ref::calculate(known.op, x[i], y[i], z[i]);
     EXPECT_VALUES(result(compile(program, options()), {inputs.data(), &inputs[1], &inputs[2]}, f32(space)),
                   expected)
         << known.name;
@@ -57,7 +61,7 @@ TEST_P(Contract, FunctionsFollowLibm) {
     x.insert(x.end(), more.begin(), more.end());
   }
   for (const core::Operator& known : core::operators()) {
-    if (ref::is_exact(known.op)) continue;
+    if (known.is_exact()) continue;
     // Far below zero, gelu is close in absolute terms only.
     const double floor = known.op == Op::gelu || known.op == Op::gelu_tanh ? 0.01 : 1e-36;
 

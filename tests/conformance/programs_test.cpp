@@ -15,11 +15,13 @@ void expect_random_problems_pass(Backend backend, std::int64_t count, const soak
 }
 
 TEST_P(Contract, RandomProblemsMatchTheScalarBackend) {
-  expect_random_problems_pass(GetParam(), scaled(is_generated(GetParam()) ? 10000 : 1000), {scaled(1 << 20)});
+  expect_random_problems_pass(GetParam(), scaled(is_generated(GetParam()) ? 10000 : 1000),
+                              {.most_elements = scaled(1 << 20), .features = soak::no_features});
 }
 
 TEST_P(Contract, RandomGraphsThatSpillMatchTheScalarBackend) {
-  expect_random_problems_pass(GetParam(), scaled(500), {.most_elements = 2000, .crowded_percent = 100});
+  expect_random_problems_pass(GetParam(), scaled(500),
+                              {.most_elements = 2000, .crowded_percent = 100, .features = soak::no_features});
 }
 
 TEST_P(Contract, TheMostOperations) {

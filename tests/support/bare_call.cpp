@@ -11,7 +11,7 @@ template <std::size_t>
 using Void = void;
 
 // Calls `use` with the indices 0 to count - 1 as an index_sequence.
-template <std::size_t Most = core::max_tensors, class Use>
+template <std::size_t Most = core::max_tensors + 1, class Use>
 void with_indices(std::size_t count, const Use& use) {
   if (count == Most) return use(std::make_index_sequence<Most>());
   if constexpr (Most > 0) with_indices<Most - 1>(count, use);

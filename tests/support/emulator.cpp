@@ -12,7 +12,7 @@ namespace {
   // Volatile, or the compiler would answer in place of the CPU.
   const volatile float tie = 0x1.002p0F;
   return _mm_extract_epi16(_mm256_cvtps_ph(_mm256_set1_ps(tie), _MM_FROUND_TO_NEAREST_INT), 0) !=
-         ref::to_f16(tie);
+         ref::F16::encode(tie);
 }
 
 }  // namespace

@@ -1,21 +1,31 @@
 // The memory of one case's arguments.
 #pragma once
 
-#include "tools/soak/oracle.hpp"
+#include "ref/schedule.hpp"
 #include "tools/soak/random_case.hpp"
 
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
 namespace eltjit::soak {
+
+using Bytes = std::vector<std::byte>;
 
 // Each tensor lies against a guard page or at an odd address, and some outputs lie on an input.
 // The pages are shared, so only one Buffers may be in use at a time.
 class Buffers {
  public:
-  Buffers(Random& random, const Case& made, const core::Problem& problem);
+  // `slots` are those of the kernel, whose problem `schedule` has with its extents bound.
+  Buffers(Random& random, const Case& made, const ref::Schedule& schedule, core::SlotSet slots);
 
-  // Inputs hold random values, with NaN in their padding and gaps.
-  const std::vector<Bytes>& initial() const { return initial_; }
-  // Restores that state, and returns the kernel's arguments.
+  // Gives the inputs their random values, with NaN in padding and gaps. Returns the kernel's arguments.
   std::span<void* const> reset();
+  // The inputs as they were before a run, and the outputs as they are.
+  std::vector<void*> evidence() const;
+  // A tensor's bytes as they were before a run, with the elements and padding that the run was to write.
+  Bytes with_only_its_own_changes(int index) const;
 
   std::span<const std::byte> bytes_of(int tensor) const { return places_[tensor].bytes; }
   bool is_overwritten_input(int tensor) const { return places_[tensor].is_overwritten; }
@@ -31,6 +41,8 @@ class Buffers {
 
   static Place pick_place(Random& random, std::size_t index, const core::Tensor& tensor);
 
+  const core::Problem& problem_;
+  std::span<std::int64_t> extents_;
   std::vector<Bytes> initial_;
   std::vector<Place> places_;
   std::vector<void*> arguments_;

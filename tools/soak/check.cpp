@@ -1,63 +1,80 @@
 #include "tools/soak/check.hpp"
 
+#include "core/float_mode.hpp"
 #include "tests/support/backends.hpp"
 #include "tools/soak/buffers.hpp"
+#include "tools/soak/oracle.hpp"
 #include "tools/soak/subject.hpp"
+
+#include <pmmintrin.h>
 
 namespace eltjit::soak {
 namespace {
 
+// Mostly the strict oracle. The rest of the time it is the verify mode that is tried, for false alarms.
+dispatch::Leeway pick_leeway(Random& random, Backend backend) {
+  dispatch::Leeway leeway = dispatch::leeway_of(backend, random.chance(4));
+  if (random.chance(90)) leeway.has_known_bits = Oracle::knows;
+  return leeway;
+}
+
+void run(const Subject::Entry& entry, std::span<void* const> arguments, bool flushes) {
+  const core::FloatMode mode;
+  if (flushes) _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+  entry.run(arguments);
+}
+
 // The first entry is held to the oracle, and the others to the first.
-std::string first_fault(const Subject& subject, const core::Problem& problem, const Oracle& oracle,
-                        Buffers& buffers) {
-  std::vector<Bytes> first(problem.tensors.size());
+Outcome try_entries(const Subject& subject, const ref::Schedule& schedule, Buffers& buffers, Backend backend,
+                    const dispatch::Leeway& leeway) {
+  const std::vector<core::Tensor>& tensors = schedule.problem.tensors;
+  std::vector<Bytes> first(tensors.size());
   for (const Subject::Entry& entry : subject.entries) {
-    entry.run(buffers.reset());
-    for (int tensor = 0; tensor < std::ssize(problem.tensors); ++tensor) {
+    run(entry, buffers.reset(), leeway.flushes);
+    const bool is_first = &entry == &subject.entries.front();
+    std::string fault;
+    if (is_first) fault = Oracle(schedule, buffers.evidence().data(), backend, leeway).first_difference();
+    for (int tensor = 0; tensor < std::ssize(tensors) && fault.empty(); ++tensor) {
       if (buffers.is_overwritten_input(tensor)) continue;
       const std::span<const std::byte> bytes = buffers.bytes_of(tensor);
-      std::string fault;
-      if (!buffers.are_surroundings_intact(tensor)) {
-        fault = "a byte outside it was written";
-      } else if (&entry == &subject.entries.front()) {
-        fault = oracle.fault_in(tensor, bytes);
-        first[tensor].assign(bytes.begin(), bytes.end());
-      } else {
-        fault = difference(problem.tensors[tensor].type, bytes, first[tensor]);
-      }
-      if (!fault.empty()) return entry.name + ", tensor " + std::to_string(tensor) + ": " + fault;
+      if (is_first) first[tensor] = buffers.with_only_its_own_changes(tensor);
+      fault = buffers.are_surroundings_intact(tensor) ? difference(tensors[tensor].type, bytes, first[tensor])
+                                                      : "a byte outside it was written";
+      if (!fault.empty()) fault.insert(0, "tensor " + std::to_string(tensor) + ": ");
     }
+    if (fault.empty()) continue;
+    const std::string first_explanation = subject.entries.front().explain();
+    const std::string own = entry.explain();
+    return {
+        entry.name + (leeway.flushes ? ", flushing subnormals: " : ": ") + fault,
+        (own == first_explanation ? own : first_explanation + "-- and then --\n" + own) + buffers.describe()};
   }
-  return {};
+  return {.had_passes = subject.has_passes};
 }
 
 }  // namespace
 
 Outcome check(std::uint64_t seed, Backend backend, const Scope& scope, const Preview& preview) {
   Random random(seed);
-  Outcome outcome;
   Case made;
   core::Problem problem;
   try {
     made = random_case(random, scope);
     problem = core::resolve(made.program, made.options);
     if (preview) preview(core::describe(problem));
-    Buffers buffers(random, made, problem);
-    const Subject subject = test::is_generated(backend) && random.chance(60)
-                                ? generated(random, problem, backend)
-                                : compiled(random, made, backend);
-    if (preview) preview(subject.explain() + buffers.describe());
-    outcome.had_passes = subject.entries.back().name == "passes";
-    outcome.fault = first_fault(subject, problem, Oracle(problem, backend, buffers.initial()), buffers);
-    if (!outcome.fault.empty()) outcome.explanation = subject.explain() + buffers.describe();
+    const ref::Schedule schedule(problem.slots == 0 ? problem : core::bind(problem, made.extents.data()));
+    Buffers buffers(random, made, schedule, problem.slots);
+    const dispatch::Leeway leeway = pick_leeway(random, backend);
+    const Subject subject = subject_of(random, made, backend);
+    if (preview)
+      preview(subject.entries.front().explain() + subject.entries.back().explain() + buffers.describe());
+    return try_entries(subject, schedule, buffers, backend, leeway);
   } catch (const Error& error) {
-    outcome.was_refused =
-        made.may_fall_back && test::is_generated(backend) && error.code() == Error::Code::unsupported;
-    if (outcome.was_refused) return outcome;
-    outcome.fault = error.what();
-    outcome.explanation = core::describe(problem);
+    if (made.may_fall_back && test::is_generated(backend) && error.code() == Error::Code::unsupported) {
+      return {.was_refused = true};
+    }
+    return {error.what(), core::describe(problem)};
   }
-  return outcome;
 }
 
 }  // namespace eltjit::soak

@@ -9,9 +9,9 @@
 namespace eltjit::soak {
 
 struct Outcome {
-  std::string fault;         // Empty if all is well.
-  std::string explanation;   // Of the problem and its code, beside a fault.
-  bool was_refused = false;  // As block sizes that do not divide each other may be.
+  std::string fault = {};        // Empty if all is well.
+  std::string explanation = {};  // Of the problem and its code, beside a fault.
+  bool was_refused = false;  // As it may be for blocks that do not divide each other, or a slice inside one.
   bool had_passes = false;
 };
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <iostream>
@@ -37,8 +38,13 @@ void report_crash(int signal) {
 }
 
 std::string options_for(std::uint64_t seed, Backend backend, const Scope& scope) {
-  return "--backend " + std::string(core::name_of(backend)) + " --max-elements " +
-         std::to_string(scope.most_elements) + " --count 1 --seed " + std::to_string(seed);
+  std::string features;
+  for (const auto& [name, feature] : feature_names) {
+    if (scope.features.*feature) features.append(features.empty() ? "" : ",").append(name);
+  }
+  return "--backend " + std::string(core::name_of(backend)) + " --with " +
+         (features.empty() ? "none" : features) + " --max-elements " + std::to_string(scope.most_elements) +
+         " --count 1 --seed " + std::to_string(seed);
 }
 
 // Returns the number of failures.
@@ -71,7 +77,7 @@ int soak(const Request& request) {
   for (const Backend backend : request.backends) std::cout << ' ' << core::name_of(backend);
   std::cout << " in " << elapsed() << " s: " << failures << " failed, " << with_passes
             << " also ran in passes, " << refused
-            << " were refused for blocks that do not divide each other\n";
+            << " were refused for blocks that do not divide each other or a slice inside one\n";
   return failures;
 }
 
@@ -88,6 +94,12 @@ int run(int argc, char** argv) {
   CLI::App app("Checks random problems against the scalar backend, and prints how to repeat a failure.");
   app.add_option("-b,--backend", names,
                  "avx512, avx2, onednn or scalar; may be repeated (default: the best here)");
+  std::vector<std::string> features;
+  std::vector<std::string> known{"none"};
+  for (const auto& [name, feature] : feature_names) known.emplace_back(name);
+  app.add_option("-w,--with", features, "What to draw beside elementwise work and sums in f32 (default: all)")
+      ->delimiter(',')
+      ->check(CLI::IsMember(known));
   app.add_option("-s,--seed", request.first_seed, "The first problem; the next has the next seed")
       ->capture_default_str();
   const auto* count = app.add_option("-n,--count", request.count, "Stop after this many problems");
@@ -103,6 +115,9 @@ int run(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
 
   if (!count->empty() && seconds->empty()) request.seconds = std::numeric_limits<double>::infinity();
+  for (const auto& [name, feature] : feature_names) {
+    request.scope.features.*feature = features.empty() || std::ranges::count(features, name) > 0;
+  }
   for (const std::string& name : names) request.backends.push_back(runnable_backend(name));
   if (names.empty()) request.backends = {test::backends().front()};
   for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP})

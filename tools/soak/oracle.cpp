@@ -1,112 +1,86 @@
 #include "tools/soak/oracle.hpp"
 
-#include "ref/interpreter.hpp"
+#include "tests/support/backends.hpp"
 #include "tests/support/emulator.hpp"
-#include "tests/support/tensor.hpp"
 
 #include <algorithm>
-#include <map>
+#include <cstring>
 #include <sstream>
-#include <tuple>
 
 namespace eltjit::soak {
 namespace {
 
-constexpr std::int64_t batch = 256;
-constexpr double sum_tolerance = 1e-5;
+constexpr std::int64_t piece = 64;
 
-void calculate_by_kernel(Op op, const Options& options, const float* x, std::span<float> results) {
-  static std::map<std::tuple<Op, Backend, Accuracy>, Kernel> kernels;
-  const std::tuple key(op, options.backend.value_or(Backend::scalar), options.accuracy);
-  if (!kernels.contains(key)) {
-    const Desc desc(DType::f32, {batch});
-    kernels.emplace(key, unary(op, desc, desc, options));
+void calculate_by_kernel(const core::Node& node, const Options& options, const ref::Operands& operands,
+                         std::byte* results, std::int64_t count) {
+  const Desc desc(node.type, {piece});
+  const bool is_unary = core::operator_of(node.op).arity == 1;
+  const Kernel kernel =
+      is_unary ? unary(node.op, desc, desc, options) : binary(node.op, desc, desc, desc, options);
+  const std::int64_t size = core::size_of(node.type);
+  std::array<std::array<double, piece>, 3> buffers{};
+  const std::array<void*, 3> arguments{buffers[0].data(), buffers[1].data(), buffers[2].data()};
+  const std::span used(arguments.data(), is_unary ? 2 : 3);
+  for (std::int64_t done = 0; done < count; done += piece) {
+    const std::int64_t bytes = std::min(piece, count - done) * size;
+    for (const int k : {0, 1})
+      std::memcpy(arguments[k], static_cast<const std::byte*>(operands[k]) + done * size, bytes);
+    kernel.run(used);
+    std::memcpy(results + done * size, used.back(), bytes);
   }
-  std::array<float, batch> values{};
-  std::copy_n(x, results.size(), values.begin());
-  kernels.at(key).run(values.data(), values.data());
-  std::copy_n(values.begin(), results.size(), results.begin());
-}
-
-// The first element that is neither the same nor excused by `is_close(offset, actual, expected)`.
-template <class IsClose>
-std::string first_difference(DType type, std::span<const std::byte> actual,
-                             std::span<const std::byte> expected, IsClose is_close) {
-  if (actual.empty() || std::memcmp(actual.data(), expected.data(), actual.size()) == 0) return {};
-  const std::int64_t count = std::ssize(actual) / core::size_of(type);
-  for (std::int64_t offset = 0; offset < count; ++offset) {
-    const float got = ref::load(type, actual.data(), offset);
-    const float wanted = ref::load(type, expected.data(), offset);
-    if (test::same(got, wanted) || is_close(offset, got, wanted)) continue;
-    std::ostringstream text;
-    text.precision(9);
-    text << "offset " << offset << " of " << count << " holds " << got << ", not " << wanted;
-    return text.str();
-  }
-  return {};
 }
 
 }  // namespace
 
-Oracle::Oracle(const core::Problem& problem, Backend backend, std::vector<Bytes> tensors)
-    : problem_(problem),
-      backend_(backend),
-      expected_(std::move(tensors)),
-      unrounded_(expected_.size()),
-      magnitudes_(expected_.size()) {
-  std::vector<void*> arguments;
-  arguments.reserve(expected_.size());
-  for (Bytes& bytes : expected_) arguments.push_back(bytes.data());
+Oracle::Oracle(const ref::Schedule& schedule, void* const* arguments, Backend backend,
+               const dispatch::Leeway& leeway)
+    : Judge(schedule, arguments, leeway), backend_(backend) {}
 
-  core::Problem extended = problem;
-  const auto add_f32_twin = [&](core::Tensor twin, std::int32_t value, std::vector<float>& data) {
-    data.resize(twin.bytes / core::size_of(twin.type));
-    twin.type = DType::f32;
-    twin.value = value;
-    extended.tensors.push_back(twin);
-    arguments.push_back(data.data());
-  };
-  for (std::size_t i = 0; i < problem.tensors.size(); ++i) {
-    const core::Tensor& tensor = problem.tensors[i];
-    const bool is_sum = tensor.role == core::Role::sum;
-    const bool is_misrounded =
-        tensor.is_written() && tensor.type == DType::f16 && test::rounds_f16_ties_away(backend);
-    if (is_sum || is_misrounded) add_f32_twin(tensor, tensor.value, unrounded_[i]);
-    if (!is_sum) continue;
-    add_f32_twin(tensor, static_cast<std::int32_t>(extended.nodes.size()), magnitudes_[i]);
-    extended.nodes.push_back({core::Node::Kind::operation, Op::abs, {tensor.value, -1, -1}, 0});
+void Oracle::evaluate(int index) {
+  const core::Node& node = node_at(index);
+  if (is_in_doubt(index) || node.kind != core::Node::Kind::operation ||
+      core::operator_of(node.op).is_exact()) {
+    Judge::evaluate(index);
+    if (node.kind != core::Node::Kind::cast || node.cast_type() != DType::f16 ||
+        operand_type_of(node) != DType::f32)
+      return;
+    const float* x = batch_of<float>(node.operands[0]);
+    std::transform(x, x + count(), batch_of<float>(index),
+                   [&](float value) { return test::stored_by(backend_, DType::f16, value); });
+    return;
   }
-
-  ref::Interpreter(std::move(extended), batch)
-      .run(arguments.data(), [&](Op op, const ref::Operands& operands, std::span<float> results) {
-        if (ref::is_exact(op)) return ref::calculate_all(op, operands, results);
-        calculate_by_kernel(op, {backend, problem.accuracy}, operands[0], results);
-      });
+  // The two ISAs must agree, where they are not free to be quick.
+  const Accuracy accuracy = schedule().problem.accuracy;
+  const Backend source =
+      backend_ == Backend::avx512 && accuracy != Accuracy::native ? Backend::avx2 : backend_;
+  calculate_by_kernel(node, {source, accuracy}, operands_of(node), batch_of<std::byte>(index), count());
 }
 
-bool Oracle::is_excused(int tensor, std::int64_t offset, float actual, float expected) const {
-  if (unrounded_[tensor].empty()) return false;
-  const auto stored = [&](double value) {
-    return test::stored_by(backend_, problem_.tensors[tensor].type, static_cast<float>(value));
-  };
-  const double exact = unrounded_[tensor][offset];
-  if (problem_.tensors[tensor].role == core::Role::output)
-    return exact != 0 && test::same(actual, stored(exact));
-
-  const double margin = sum_tolerance * magnitudes_[tensor][offset];
-  if (std::isnan(exact)) return false;
-  if (margin == 0) return actual == expected;
-  if (std::isinf(margin)) return true;
-  return actual >= stored(exact - margin) && actual <= stored(exact + margin);
-}
-
-std::string Oracle::fault_in(int tensor, std::span<const std::byte> actual) const {
-  return first_difference(problem_.tensors[tensor].type, actual, expected_[tensor],
-                          [&](auto... element) { return is_excused(tensor, element...); });
+ref::Range Oracle::stored(DType type, const ref::Range& values) const {
+  ref::Range results = Judge::stored(type, values);
+  if (type == DType::f16 && values.has_numbers() && test::rounds_f16_ties_away(backend_)) {
+    for (const ref::Wide end : {values.low, values.high}) {
+      results.include(test::stored_by(backend_, type, static_cast<float>(end)));
+    }
+  }
+  return results;
 }
 
 std::string difference(DType type, std::span<const std::byte> actual, std::span<const std::byte> expected) {
-  return first_difference(type, actual, expected, [](auto...) { return false; });
+  if (actual.empty() || std::memcmp(actual.data(), expected.data(), actual.size()) == 0) return {};
+  const std::int64_t count = std::ssize(actual) / core::size_of(type);
+  if (type == DType::boolean) type = DType::u8;
+  for (std::int64_t offset = 0; offset < count; ++offset) {
+    const auto got = ref::load<ref::Wide>(type, actual.data(), offset);
+    const auto wanted = ref::load<ref::Wide>(type, expected.data(), offset);
+    if (ref::Range(wanted).contains(got)) continue;
+    std::ostringstream text;
+    text.precision(core::size_of(type) > 4 ? 19 : 10);
+    text << "offset " << offset << " of " << count << " holds " << got << ", not " << wanted;
+    return text.str();
+  }
+  return {};
 }
 
 }  // namespace eltjit::soak

@@ -1,35 +1,29 @@
 // What a kernel should write.
 #pragma once
 
-#include "core/problem.hpp"
+#include "dispatch/tolerance.hpp"
 
-#include <cstddef>
 #include <span>
 #include <string>
-#include <vector>
 
 namespace eltjit::soak {
 
-using Bytes = std::vector<std::byte>;
-
-// The scalar backend's results, with one change: functions such as tanh come from the tested backend's own
-// unary kernels. An element's result may not depend on its place, so any graph must then match bit for bit.
-class Oracle {
+// The verify mode's judge, made stricter: functions such as tanh come from kernels of that one function. An
+// element's result may not depend on its place, so any graph must then match bit for bit, until it adds
+// floats.
+class Oracle final : public dispatch::Judge {
  public:
-  // `tensors` is the memory of each argument before the run.
-  Oracle(const core::Problem& problem, Backend backend, std::vector<Bytes> tensors);
+  Oracle(const ref::Schedule& schedule, void* const* arguments, Backend backend,
+         const dispatch::Leeway& leeway);
 
-  // Empty if a tensor is as it should be after the run, padding and gaps too. Otherwise what is wrong.
-  std::string fault_in(int tensor, std::span<const std::byte> actual) const;
+  // For Leeway::has_known_bits. How pow is worked out depends on whether its exponent is a constant.
+  static bool knows(Op op) { return op != Op::pow; }
 
  private:
-  bool is_excused(int tensor, std::int64_t offset, float actual, float expected) const;
+  void evaluate(int node) override;
+  ref::Range stored(DType type, const ref::Range& values) const override;
 
-  const core::Problem& problem_;
   Backend backend_;
-  std::vector<Bytes> expected_;
-  std::vector<std::vector<float>> unrounded_;  // Before the store's rounding.
-  std::vector<std::vector<float>> magnitudes_;
 };
 
 // Empty if two tensors have the same bits, NaN payloads aside. Otherwise the first difference.

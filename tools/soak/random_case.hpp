@@ -2,25 +2,22 @@
 #pragma once
 
 #include "tools/soak/random.hpp"
+#include "tools/soak/scope.hpp"
 
 #include <eltjit/kernel.hpp>
 
+#include <cstdint>
 #include <vector>
 
 namespace eltjit::soak {
-
-// What to draw from.
-struct Scope {
-  std::int64_t most_elements = 1 << 20;
-  // Of the graphs, those that keep more values alive than there are registers.
-  int crowded_percent = 2;
-};
 
 struct Case {
   Program program;
   Options options;
   std::vector<Desc> inputs;
-  std::vector<Desc> outputs;  // And sums.
+  std::vector<Desc> outputs;          // And sums.
+  std::vector<std::int64_t> extents;  // What each dynamic(k) stands for.
+  bool is_for_two_machines = false;
   bool may_fall_back = false;
 };
 

@@ -1,12 +1,14 @@
 #include "tools/soak/subject.hpp"
 
-#include "jit/generate.hpp"
-#include "jit/runtime/code_memory.hpp"
+#include "dispatch/backends.hpp"
+#include "dispatch/inspect.hpp"
+#include "tests/support/backends.hpp"
 #include "tests/support/bare_call.hpp"
+#include "tests/support/guarded_memory.hpp"
 
 #include <algorithm>
-#include <memory>
 #include <numeric>
+#include <sstream>
 
 namespace eltjit::soak {
 namespace {
@@ -33,55 +35,80 @@ void run_in_pieces(Random& random, jit::PassEntry pass, Arguments arguments) {
                         [&](int i) { pass(arguments.data(), cuts[i], cuts[i + 1]); });
 }
 
-}  // namespace
-
-Subject compiled(Random& random, const Case& made, Backend backend) {
-  const Kernel kernel = compile(made.program, {backend, made.options.accuracy, made.options.ties});
-  if (kernel.backend() != backend)
-    throw Error(Error::Code::internal, "another backend ran: " + kernel.explain());
-  Subject subject{{}, [kernel] { return kernel.explain(); }};
-  subject.entries.push_back({"run", [kernel](Arguments arguments) { kernel.run(arguments); }});
-  if (random.chance(70)) {
-    subject.entries.push_back(
-        {"function", [kernel](Arguments arguments) { test::call_function(kernel, arguments); }});
-  } else {
-    subject.entries.push_back({"run_on", [kernel, &random](Arguments arguments) {
-                                 kernel.run_on(shuffled_pool(random), arguments);
-                               }});
+void run_passes(Random& random, const detail::KernelState& state, Arguments given) {
+  const auto* extents = static_cast<const std::int64_t*>(given.back());
+  const jit::Schedule::Variant& variant = state.schedule.choose(extents);
+  const std::size_t bytes = variant.workspace_bytes.evaluate(extents);
+  const test::GuardedMemory pages(bytes);
+  const std::span workspace = pages.at(random.one_of({test::Edge::front, test::Edge::back}), bytes);
+  std::ranges::fill(workspace, std::byte{0xff});
+  std::vector<void*> arguments(given.begin(), given.end());
+  arguments.push_back(workspace.data());
+  for (const jit::Schedule::Pass& pass : variant.passes) {
+    run_in_pieces(random, state.code->entry<jit::PassEntry>(pass.entry), arguments);
   }
-  return subject;
 }
 
-Subject generated(Random& random, const core::Problem& problem, Backend backend) {
-  jit::Target target{backend == Backend::avx512 ? jit::Isa::avx512 : jit::Isa::avx2};
-  target.l1_bytes = std::int64_t{16} << random.below(8);
-  target.l2_bytes = target.l1_bytes << random.below(3);
-  target.last_cache_bytes = target.l2_bytes << random.below(4);
-  const jit::MachineCode code = jit::generate(problem, target);
-  const auto placed = std::make_shared<jit::Code>(code.bytes);
+jit::Target random_machine(Random& random, jit::Target target) {
+  target.tuning = random.pick(jit::tunings());
+  if (random.chance(75)) {
+    target.l1_bytes = std::int64_t{16} << random.below(8);
+    target.l2_bytes = target.l1_bytes << random.below(3);
+    target.last_cache_bytes = target.l2_bytes << random.below(4);
+    target.last_cache_sharers = random.one_of({1, 1, 2, 32});
+  }
+  if (random.chance(50)) target.tuning.task_cycles = random.one_of({1, 30, 1000});
+  return target;
+}
 
-  Subject subject{{}, [&problem, target] {
-                    return "caches of " + std::to_string(target.l1_bytes) + ", " +
-                           std::to_string(target.l2_bytes) + " and " +
-                           std::to_string(target.last_cache_bytes) + " bytes\n" + core::describe(problem) +
-                           jit::explain(problem, target);
-                  }};
-  subject.entries.push_back({"direct entry", [placed, entry = code.direct_entry](Arguments arguments) {
-                               test::call_bare(placed->entry<void (*)()>(entry), arguments);
-                             }});
-  subject.entries.push_back({"array entry", [placed, entry = code.array_entry](Arguments arguments) {
-                               placed->entry<jit::ArrayEntry>(entry)(arguments.data());
-                             }});
-  if (code.passes.empty()) return subject;
-  const auto run_passes = [placed, passes = code.passes, bytes = code.workspace_bytes,
-                           &random](Arguments given) {
-    std::vector<float> workspace(bytes / sizeof(float), std::numeric_limits<float>::quiet_NaN());
-    std::vector<void*> arguments(given.begin(), given.end());
-    arguments.push_back(workspace.data());
-    for (const jit::MachineCode::Pass& pass : passes)
-      run_in_pieces(random, placed->entry<jit::PassEntry>(pass.entry), arguments);
+std::string describe(const jit::Target& target) {
+  std::ostringstream text;
+  text << "tuning " << target.tuning.name << " with tasks of " << target.tuning.task_cycles
+       << " cycles; caches of " << target.l1_bytes << ", " << target.l2_bytes << " and "
+       << target.last_cache_bytes << " bytes, the last for " << target.last_cache_sharers
+       << (target.has_bf16 ? "; bf16" : "") << (target.has_vbmi ? "; vbmi" : "") << '\n';
+  return text.str();
+}
+
+void add_entries(Subject& subject, Random& random, const Kernel& kernel, const std::string& prefix) {
+  const detail::KernelState& state = detail::KernelAccess::state(kernel);
+  const auto add = [&](const char* name, auto run) {
+    subject.entries.push_back(
+        {prefix + name, run, [kernel, &state] { return describe(state.target) + kernel.explain(); }});
   };
-  subject.entries.push_back({"passes", run_passes});
+  if (!state.why_no_function)
+    add("function", [kernel](Arguments arguments) { test::call_function(kernel, arguments); });
+  // Real threads on every tiny task would take most of the time.
+  const bool is_eager = state.target.tuning.task_cycles < 2000 && !state.schedule.variants.empty();
+  if (random.chance(is_eager ? 3 : 70)) {
+    add("run", [kernel](Arguments arguments) { kernel.run(arguments); });
+  } else {
+    add("run_on",
+        [kernel, &random](Arguments arguments) { kernel.run_on(shuffled_pool(random), arguments); });
+  }
+  if (state.schedule.variants.empty()) return;
+  subject.has_passes = true;
+  add("passes", [&state, &random](Arguments arguments) { run_passes(random, state, arguments); });
+}
+
+}  // namespace
+
+Subject subject_of(Random& random, const Case& made, Backend backend) {
+  const Options options{backend, made.options.accuracy, made.options.ties};
+  const bool is_for_host = !test::is_generated(backend) || random.chance(40);
+  jit::Target target = dispatch::host_target();
+  if (!is_for_host && random.chance(50)) target.has_bf16 = target.has_vbmi = false;
+  const auto for_another = [&] {
+    return dispatch::compile_for(made.program, random_machine(random, target), options);
+  };
+
+  const Kernel first = is_for_host ? compile(made.program, options) : for_another();
+  if (first.backend() != backend)
+    throw Error(Error::Code::internal, "another backend ran: " + first.explain());
+  Subject subject;
+  add_entries(subject, random, first, "");
+  if (test::is_generated(backend) && made.is_for_two_machines)
+    add_entries(subject, random, for_another(), "on a second machine, ");
   return subject;
 }
 

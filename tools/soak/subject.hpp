@@ -1,7 +1,6 @@
-// A kernel under test, and the ways to run it.
+// The kernels under test for one case, and the ways to run them.
 #pragma once
 
-#include "core/problem.hpp"
 #include "tools/soak/random_case.hpp"
 
 #include <functional>
@@ -15,16 +14,16 @@ struct Subject {
   struct Entry {
     std::string name;
     std::function<void(std::span<void* const>)> run;
+    std::function<std::string()> explain;
   };
 
   std::vector<Entry> entries;  // All must give the same bits.
-  std::function<std::string()> explain;
+  bool has_passes = false;
 };
 
-// Through the public interface. Throws Error if the backend refuses the case.
-Subject compiled(Random& random, const Case& made, Backend backend);
-
-// Straight from the generator, for caches so small that small tensors get streaming stores and passes.
-Subject generated(Random& random, const core::Problem& problem, Backend backend);
+// Generated code is made for this machine or for others, with any row of the tuning table, and with
+// caches so small that small tensors get streams, streaming stores and passes. Throws Error if the backend
+// refuses.
+Subject subject_of(Random& random, const Case& made, Backend backend);
 
 }  // namespace eltjit::soak

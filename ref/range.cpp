@@ -1,0 +1,261 @@
+// Between a few known turning points, nearly every operator is monotonic in each operand, and rounding is
+// too. So the extremes of its results are among those for the operands' ends and the turning points between
+// them.
+#include "ref/range.hpp"
+
+#include "ref/elements.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+namespace eltjit::ref {
+namespace {
+
+using Ranges = std::array<const Range*, 3>;
+using Point = std::array<Wide, 3>;
+
+// The bound on a sum's error, relative to the sum of magnitudes.
+Wide sum_error(DType type) { return type == DType::f64 ? 2e-14L : 1e-5L; }
+
+Wide epsilon(DType type) { return type == DType::f64 ? 0x1p-52L : 0x1p-23L; }
+
+bool is_below(Wide x, Wide y) { return x < y || (x == y && std::signbit(x) && !std::signbit(y)); }
+
+// Where a gated function has its one minimum.
+Wide bottom_of(Op op) {
+  Wide low = -2;
+  Wide high = 0;
+  while (high - low > 1e-12L) {
+    const Wide third = (high - low) / 3;
+    true_value(op, low + third) < true_value(op, high - third) ? high -= third : low += third;
+  }
+  return low;
+}
+
+std::optional<Wide> turning_point_of(Op op) {
+  static constexpr std::array gated{Op::gelu, Op::gelu_tanh, Op::silu, Op::hardswish, Op::mish};
+  static const auto bottoms = [] {
+    std::array<Wide, gated.size()> found{};
+    std::ranges::transform(gated, found.begin(), bottom_of);
+    return found;
+  }();
+  const auto* place = std::ranges::find(gated, op);
+  return place == gated.end() ? std::nullopt : std::optional(bottoms[place - gated.begin()]);
+}
+
+// The values of an operand that are worth trying.
+class Trials {
+ public:
+  explicit Trials(const Range& range) : range_(range) {
+    if (range.may_be_nan) values_[count_++] = std::numeric_limits<Wide>::quiet_NaN();
+    if (!range.has_numbers()) return;
+    values_[count_++] = range.low;
+    if (!is_below(range.low, range.high)) return;
+    values_[count_++] = range.high;
+    for (const Wide turn : {-1.0L, -0.0L, 0.0L, 1.0L}) add_if_inside(turn);
+  }
+
+  void add_if_inside(Wide value) {
+    if (is_below(range_.low, value) && is_below(value, range_.high)) values_[count_++] = value;
+  }
+
+  const Wide* begin() const { return values_.data(); }
+  const Wide* end() const { return values_.data() + count_; }
+
+ private:
+  const Range& range_;
+  std::array<Wide, 8> values_;
+  std::size_t count_ = 0;
+};
+
+template <class Visit>
+void for_each_trial(Op op, const Ranges& operands, Visit visit) {
+  const int arity = core::operator_of(op).arity;
+  const Range zero(0);
+  std::array trials{Trials(*operands[0]), Trials(arity > 1 ? *operands[1] : zero),
+                    Trials(arity > 2 ? *operands[2] : zero)};
+  const bool equates = op == Op::eq || op == Op::ne;
+  if (equates) {
+    trials[0].add_if_inside(operands[1]->low);
+    trials[1].add_if_inside(operands[0]->low);
+  } else if (const std::optional<Wide> turn = turning_point_of(op)) {
+    trials[0].add_if_inside(*turn);
+  }
+  const bool repeats = operands[0] == operands[1] && (equates || op == Op::mul || op == Op::fma);
+  for (const Wide& x : trials[0]) {
+    for (const Wide y : repeats ? std::span(&x, 1) : std::span(trials[1].begin(), trials[1].end())) {
+      for (const Wide z : trials[2]) visit(Point{x, y, z});
+    }
+  }
+}
+
+// Where one bound ends inside the range of the operand, the loosest is taken for all of it.
+Wide error_of(Wide result, const Range& x, DType type, std::span<const core::ErrorBound> bounds) {
+  const Wide ulp = std::max(std::abs(result), least_normal(type)) * epsilon(type);
+  Wide tightest = Range::infinity;
+  Wide loosest = 0;
+  for (const core::ErrorBound& bound : bounds) {
+    if (x.has_numbers() && (x.high < bound.low || x.low > bound.high)) continue;
+    const Wide error = bound.unit == core::ErrorBound::Unit::ulp ? bound.limit * ulp : bound.limit;
+    loosest = std::max(loosest, error);
+    if (x.low >= bound.low && x.high <= bound.high) tightest = std::min(tightest, error);
+  }
+  return std::min(tightest, loosest);
+}
+
+bool is_spread(const Range* range) { return range->low < range->high; }
+
+Range apply_function(Op op, DType type, const Ranges& operands, std::span<const core::ErrorBound> bounds) {
+  const Range& x = *operands[0];
+  // The sign of a negative number's power, and whether it has one, changes at every integer.
+  if (op == Op::pow && std::signbit(x.low) && is_spread(operands[1])) return Range::whole(type);
+  const bool waves = (op == Op::sin || op == Op::cos) && is_spread(&x);
+  Range results;
+  for_each_trial(op, operands, [&](const Point& at) {
+    const Wide value = type == DType::f64
+                           ? true_value(op, at[0], at[1])
+                           : true_value(op, static_cast<double>(at[0]), static_cast<double>(at[1]));
+    const bool is_special = value == 0 && (at[0] == 0 || std::isinf(at[0]));
+    const Wide error = is_special || !std::isfinite(value) ? 0 : error_of(value, x, type, bounds);
+    results.include(value);
+    if (error == 0) return;
+    results.include(value - error);
+    results.include(value + error);
+  });
+  if (waves) {
+    // Its curvature is at most 1, which bounds how far it leaves the chord.
+    const Wide bulge = std::min((x.high - x.low) * (x.high - x.low) / 8, 3.0L);
+    const Wide reach = 1 + error_of(1, x, type, bounds);
+    results.low = std::max(std::min(results.low, reach) - bulge, -reach);
+    results.high = std::min(std::max(results.high, -reach) + bulge, reach);
+  }
+  results.low = rounded(type, results.low);
+  results.high = rounded(type, results.high);
+  return results;
+}
+
+Range apply_exact(Op op, DType type, const Ranges& operands) {
+  const core::Typing typing = core::operator_of(op).typing;
+  const bool is_spread_out = std::ranges::any_of(operands, is_spread);
+  const bool may_wrap = is_spread_out && core::is_integer(type);
+  if (may_wrap && (typing == core::Typing::logical || typing == core::Typing::shift))
+    return Range::whole(type);
+  Range results;
+  bool wraps = false;
+  for_each_trial(op, operands, [&](const Point& at) {
+    const Wide value = calculate(op, type, at);
+    results.include(value);
+    wraps = wraps || (may_wrap && value != true_value(op, at[0], at[1], at[2]));
+  });
+  if (wraps) return Range::whole(type);
+  if (op == Op::mod && is_spread_out) {
+    // It is a saw, unless the quotient is small enough to be exact, and the same throughout.
+    const Range quotient = apply_exact(Op::floor_div, type, operands);
+    if (quotient.low != quotient.high || quotient.may_be_nan || std::abs(quotient.low) > 0x1p20L) {
+      for (const Wide end : {-0.0L, 0.0L, operands[1]->low, operands[1]->high}) results.include(end);
+    }
+  }
+  if (op == Op::floor_div && is_spread_out && core::is_floating(type)) {
+    // An infinite quotient, or a large one's two roundings, break the order.
+    if (results.may_be_nan) return Range::whole(type);
+    const Wide slack = std::trunc(4 * epsilon(type) * std::max(-results.low, results.high));
+    if (!std::isfinite(slack)) return Range::whole(type);
+    if (slack > 0) results.include(rounded(type, results.low - slack));
+    if (slack > 0) results.include(rounded(type, results.high + slack));
+  }
+  return results;
+}
+
+}  // namespace
+
+Range Range::whole(DType type) {
+  Range all(0);
+  for (const Wide value : {-infinity, infinity, std::numeric_limits<Wide>::quiet_NaN()}) {
+    all.include(rounded(type, value));
+  }
+  return all;
+}
+
+bool Range::contains(Wide value) const {
+  return std::isnan(value) ? may_be_nan : !is_below(value, low) && !is_below(high, value);
+}
+
+void Range::include(Wide value) {
+  may_be_nan = may_be_nan || std::isnan(value);
+  if (is_below(value, low)) low = value;
+  if (is_below(high, value)) high = value;
+}
+
+void Range::include(const Range& other) {
+  may_be_nan = may_be_nan || other.may_be_nan;
+  if (!other.has_numbers()) return;
+  include(other.low);
+  include(other.high);
+}
+
+Wide least_normal(DType type) { return type == DType::f64 ? 0x1p-1022L : 0x1p-126L; }
+
+Range flushed(Range range, DType type) {
+  const Wide least = least_normal(type);
+  if (range.low > 0 && range.low <= least) range.low = 0;
+  if (range.high < 0 && range.high >= -least) range.high = -0.0L;
+  return range;
+}
+
+Range rounded(DType type, const Range& range) {
+  Range results;
+  for (const Wide value : Trials(range)) results.include(rounded(type, value));
+  return results;
+}
+
+Range apply(Op op, DType type, const Ranges& operands, std::span<const core::ErrorBound> bounds) {
+  return bounds.empty() ? apply_exact(op, type, operands) : apply_function(op, type, operands, bounds);
+}
+
+void RangeTotal::add(const Range& term) {
+  ++terms_;
+  terms_seen_.include(term);
+  if (op_ != Op::add) {
+    extreme_ = apply_exact(op_, type_, {&extreme_, &term, &term});
+  } else if (!core::is_floating(type_)) {
+    wrapped_ += static_cast<std::int64_t>(term.low);
+    high_ += term.high - term.low;
+  } else if (!term.has_numbers()) {
+    certain_ = std::numeric_limits<Wide>::quiet_NaN();
+  } else if (term.low == term.high && std::isinf(term.low)) {
+    certain_ += term.low;
+  } else {
+    const Wide largest =
+        type_ == DType::f64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+    low_ += std::max(term.low, -largest);
+    high_ += std::min(term.high, largest);
+    magnitude_ += std::min(std::max(-term.low, term.high), largest);
+  }
+}
+
+Range RangeTotal::result(Wide slack) const {
+  if (op_ != Op::add) return extreme_;
+  if (core::is_floating(type_)) return floating_sum(slack);
+  Range sums(with_value_type(type_, [&]<class T>(T) -> Wide { return static_cast<T>(wrapped_); }));
+  sums.high += high_;
+  return Range::whole(type_).contains(sums.high) ? sums : Range::whole(type_);
+}
+
+Range RangeTotal::floating_sum(Wide slack) const {
+  const Wide error = sum_error(type_) * magnitude_ + slack * static_cast<Wide>(terms_);
+  const bool may_overflow = std::isinf(rounded(type_, magnitude_ + error));
+  Range sums(certain_);
+  if (certain_ == 0) {
+    sums = Range(rounded(type_, low_ - error));
+    sums.include(rounded(type_, high_ + error));
+    if (sums.low == 0) sums.low = -0.0L;
+    if (sums.high == 0) sums.high = 0;
+    if (may_overflow && terms_seen_.low < 0) sums.low = -Range::infinity;
+    if (may_overflow && terms_seen_.high > 0) sums.high = Range::infinity;
+  }
+  sums.may_be_nan = sums.may_be_nan || terms_seen_.may_be_nan || may_overflow;
+  return sums;
+}
+
+}  // namespace eltjit::ref

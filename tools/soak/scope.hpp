@@ -1,0 +1,39 @@
+// What random problems are drawn from.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+namespace eltjit::soak {
+
+// With none of these, a problem is elementwise work and stored sums, all in f32.
+struct Features {
+  bool types = true;      // All types, casts, the integer and bit operators, index and uniform.
+  bool functions = true;  // pow, sin, cos, expm1, log1p, elu and mish; with `types`, every function in f64.
+  bool reductions = true;
+  bool views = true;
+  bool extents = true;
+  bool machines = true;  // A second kernel, for other caches and another tuning, must give the same bits.
+};
+
+inline constexpr Features no_features{false, false, false, false, false, false};
+
+inline constexpr std::array<std::pair<std::string_view, bool Features::*>, 6> feature_names{{
+    {"types", &Features::types},
+    {"functions", &Features::functions},
+    {"reductions", &Features::reductions},
+    {"views", &Features::views},
+    {"extents", &Features::extents},
+    {"machines", &Features::machines},
+}};
+
+struct Scope {
+  std::int64_t most_elements = 1 << 20;
+  // Of the graphs, those that keep more values alive than there are registers.
+  int crowded_percent = 2;
+  Features features = {};  // Each problem takes some of them.
+};
+
+}  // namespace eltjit::soak
