@@ -2,29 +2,79 @@
 #include "core/operators.hpp"
 #include "core/problem.hpp"
 
-#include <bit>
 #include <iomanip>
 #include <locale>
 #include <sstream>
+#include <utility>
 
 namespace eltjit::core {
 namespace {
+
+void describe_product(std::ostream& out, const Product& product) {
+  const bool shows_factor = product.factor != 1 || product.slots == 0;
+  if (shows_factor) out << product.factor;
+  std::string_view sign = shows_factor ? "*" : "";
+  for (SlotPowers rest = product.slots; rest != 0; rest -= power_of(first_slot_of(rest))) {
+    out << std::exchange(sign, "*") << text_of(dynamic(first_slot_of(rest)));
+  }
+}
 
 void describe_tensor(std::ostream& out, const Tensor& tensor, int rank) {
   constexpr std::array<std::string_view, 4> roles{"input", "unread input", "output", "sum"};
   out << roles[static_cast<std::size_t>(tensor.role)] << ", " << name_of(tensor.type) << ' '
       << text_of(std::span(tensor.dims).first(rank));
-  for (int axis = 0; axis < rank; ++axis) out << (axis == 0 ? ", strides " : " ") << tensor.strides[axis];
+  for (int axis = 0; axis < rank; ++axis) {
+    describe_product(out << (axis == 0 ? ", strides " : " "),
+                     {tensor.strides[axis], tensor.stride_slots[axis]});
+  }
   for (const Block& block : tensor.blocks) out << ", block of " << block.size << " on axis " << block.axis;
+  if (tensor.offset != 0 || !tensor.offset_terms.empty()) out << ", offset " << tensor.offset;
+  for (const Product& term : tensor.offset_terms) describe_product(out << " + ", term);
+  for (int axis = 0; axis < rank; ++axis) {
+    if (tensor.block_phase[axis] != 0)
+      out << ", from " << tensor.block_phase[axis] << " in its block on axis " << axis;
+  }
+}
+
+void describe_constant(std::ostream& out, const Node& node) {
+  if (node.type == DType::f32) {
+    out << std::setprecision(9) << node.as_f32();
+  } else if (node.type == DType::f64) {
+    out << std::setprecision(17) << node.as_f64();
+  } else {
+    out << node.as_integer();
+  }
 }
 
 void describe_operand(std::ostream& out, const Problem& problem, std::int32_t id) {
   const Node& node = problem.nodes[id];
-  switch (node.kind) {
-    case Node::Kind::input: out << 't' << node.payload; break;
-    case Node::Kind::constant: out << std::setprecision(9) << std::bit_cast<float>(node.payload); break;
-    default: out << 'v' << id; break;
+  if (node.kind == Node::Kind::constant) return describe_constant(out, node);
+  node.kind == Node::Kind::input ? out << 't' << node.tensor() : out << 'v' << id;
+}
+
+void describe_step(std::ostream& out, const Problem& problem, const Node& node) {
+  using Kind = Node::Kind;
+  constexpr std::array<std::string_view, 8> kinds{"",        "",      "",       "cast",
+                                                  "reduce_", "index", "extent", "uniform"};
+  out << kinds[static_cast<std::size_t>(node.kind)];
+  if (node.kind == Kind::operation || node.kind == Kind::reduction) {
+    out << (node.kind == Kind::reduction && node.op == Op::add ? "sum" : operator_of(node.op).name);
   }
+  out << '(';
+  std::string_view comma;
+  for (const std::int32_t operand : node.operands) {
+    if (operand >= 0) describe_operand(out << std::exchange(comma, ", "), problem, operand);
+  }
+  if (node.kind == Kind::cast) out << comma << name_of(node.cast_type());
+  if (node.kind == Kind::reduction || node.kind == Kind::index || node.kind == Kind::extent) {
+    out << std::exchange(comma, "") << '{';
+    for (int axis = 0; axis < max_rank; ++axis) {
+      if ((node.axis_set() >> axis & 1U) != 0) out << std::exchange(comma, ", ") << axis;
+    }
+    out << '}';
+  }
+  out << ')';
+  if (node.type != DType::f32 && node.kind != Kind::cast) out << ": " << name_of(node.type);
 }
 
 }  // namespace
@@ -40,20 +90,14 @@ std::string describe(const Problem& problem) {
   }
   for (std::size_t id = 0; id < problem.nodes.size(); ++id) {
     const Node& node = problem.nodes[id];
-    if (node.kind != Node::Kind::operation) continue;
-    const Operator& known = operator_of(node.op);
-    out << "  v" << id << " = " << known.name;
-    for (int index = 0; index < known.arity; ++index) {
-      out << (index == 0 ? "(" : ", ");
-      describe_operand(out, problem, node.operands[index]);
-    }
-    out << ")\n";
+    if (node.kind == Node::Kind::input || node.kind == Node::Kind::constant) continue;
+    describe_step(out << "  v" << id << " = ", problem, node);
+    out << '\n';
   }
   for (std::size_t index = 0; index < problem.tensors.size(); ++index) {
     const Tensor& tensor = problem.tensors[index];
     if (!tensor.is_written()) continue;
-    out << "  t" << index << (tensor.role == Role::sum ? " = sum of " : " = ");
-    describe_operand(out, problem, tensor.value);
+    describe_operand(out << "  t" << index << " = ", problem, tensor.value);
     out << '\n';
   }
   return out.str();

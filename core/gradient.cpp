@@ -1,6 +1,9 @@
-// Reverse mode. Every gradient is a value over the whole space; storing it as a sum undoes the broadcast.
+// Reverse mode. Where a value was broadcast its gradient is a sum, which is put off for as long as that costs
+// nothing: in a program without reductions, until the store.
 #include "core/gradient.hpp"
 
+#include "core/axes.hpp"
+#include "core/draft.hpp"
 #include "core/errors.hpp"
 #include "core/graph.hpp"
 #include "core/names.hpp"
@@ -9,7 +12,7 @@
 #include "core/self_overlap.hpp"
 #include "core/ties.hpp"
 
-#include <limits>
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -20,60 +23,104 @@ namespace {
 using detail::Graph;
 using detail::ProgramAccess;
 
+// A part of a node's gradient: the sum of `value` over those axes of `domain` along which the node is
+// constant.
+struct Term {
+  Value value;
+  AxisSet domain;
+};
+
 class Backpropagation {
  public:
-  // The draft holds much that no result needs, so the limit on operations waits for the finished program.
   explicit Backpropagation(const Graph& forward)
       : forward_(forward),
-        draft_(std::make_shared<Graph>(std::numeric_limits<int>::max())),
-        gradients_(forward.nodes().size()) {
-    for (const Node& node : forward.nodes()) draft_->append(node);
-    for (const Desc& input : forward.inputs()) input_nodes_.push_back(draft_->add_input(input));
-    for (const Written& written : forward.written())
-      add_to(written.value, value(draft_->add_input(written.desc)));
-    for (auto id = static_cast<std::int32_t>(gradients_.size()); id-- > 0;) pass_back(id);
+        draft_(forward),
+        whole_space_(varying_axes(draft_.space().dims)),
+        terms_(forward.nodes().size()) {
+    std::size_t tensor = forward.inputs().size();
+    for (const Written& written : forward.written()) seed(written, draft_.value(draft_.input(tensor++)));
+    for (auto id = static_cast<std::int32_t>(terms_.size()); id-- > 0;) pass_back(id);
   }
 
-  Program program(std::span<const WantedGradient> wanted) const {
+  Program program(std::span<const WantedGradient> wanted) {
     std::vector<std::int32_t> results;
+    std::vector<bool> are_sums;
     for (const WantedGradient& one : wanted) {
-      results.push_back(ProgramAccess::node(*draft_, gradients_[input_nodes_[one.input]].value_or(0.0F)));
+      const std::int32_t id = draft_.input(one.input);
+      const Term term = terms_[id].empty() ? Term{0.0F, whole_space_} : joined(id, whole_space_);
+      are_sums.push_back(term.domain == whole_space_);
+      results.push_back(draft_.node(are_sums.back() ? term.value : joined(id, 0).value));
     }
     Program backward;
     Graph& graph = *ProgramAccess::writable_graph(backward);
-    for (const Desc& input : draft_->inputs()) graph.add_input(input);
-    graph.import(*draft_, results);
+    for (const Desc& input : draft_.graph().inputs()) graph.add_input(input);
+    graph.import(draft_.graph(), results);
     for (std::size_t index = 0; index < wanted.size(); ++index)
-      graph.add_written({wanted[index].desc, results[index], true});
+      graph.add_written({wanted[index].desc, results[index], are_sums[index]});
     return backward;
   }
 
  private:
-  Value value(std::int32_t id) const { return id < 0 ? Value() : ProgramAccess::value(draft_, id); }
+  AxisSet axes(std::int32_t id) { return draft_.axes(draft_.value(id)); }
 
-  void add_to(std::int32_t id, const Value& share) {
-    gradients_[id] = gradients_[id] ? *gradients_[id] + share : share;
+  void seed(const Written& written, const Value& gradient) {
+    if (!is_floating(gradient.type())) return;
+    add_to(written.value, gradient,
+           written.is_sum ? whole_space_ : draft_.axes(gradient) | axes(written.value));
+  }
+
+  void add_to(std::int32_t id, const Value& share, AxisSet domain) {
+    const DType type = forward_.nodes()[id].type;
+    if (!is_floating(type)) return;
+    const auto alike = std::ranges::find(terms_[id], domain, &Term::domain);
+    if (alike == terms_[id].end()) return terms_[id].push_back({cast(share, type), domain});
+    alike->value += cast(share, type);
+  }
+
+  // A node's terms as one. Of the sums that they stand for, only those over `kept` may still be put off.
+  Term joined(std::int32_t id, AxisSet kept) {
+    AxisSet domain = kept | axes(id);
+    for (const Term& term : terms_[id]) domain &= term.domain;
+    std::optional<Value> total;
+    for (const Term& term : terms_[id]) {
+      const Value part = draft_.sum(term.value, term.domain & ~domain);
+      total = total ? *total + part : part;
+    }
+    return {total.value_or(0.0F), domain};
   }
 
   void pass_back(std::int32_t id) {
     const Node& node = forward_.nodes()[id];
-    if (node.kind != Node::Kind::operation || !gradients_[id]) return;
+    const bool is_shift = node.kind == Node::Kind::reduction && node.is_loose();
+    if (terms_[id].empty() || node.operands[0] < 0 || is_shift) return;
+    // What follows a reduction is done once a row, and so is its derivative if the sum comes first.
+    const bool follows_reduction = draft_.depth(draft_.value(id)) > 0;
+    const auto [g, domain] = joined(id, follows_reduction ? 0 : whole_space_);
     const auto [x, y, z] = node.operands;
-    const Site site{value(x), value(y), value(z), value(id), *gradients_[id]};
-    if (is_tie_share(node)) {  // Linear in the gradient that it shares, and flat in the rest.
-      add_to(z, tie_share(node.op, static_cast<int>(node.payload) - 1, site.x, site.y, site.g));
-      return;
-    }
-    const Shares shares = operator_of(node.op).derivative(site);
-    for (std::size_t index = 0; index < shares.size(); ++index) {
-      if (shares[index]) add_to(node.operands[index], *shares[index]);
+    const Site site{draft_.value(x), draft_.value(y), draft_.value(z), draft_.value(id), g};
+    if (node.kind == Node::Kind::cast) {
+      if (is_floating(node.cast_type())) add_to(x, g, domain);
+    } else if (node.kind == Node::Kind::reduction) {
+      const AxisSet over = named_axes(node, draft_.space());
+      add_to(x, node.op == Op::add ? g : tie_share(node.op, share_of_reduced | over, site.x, site.result, g),
+             domain | over);
+    } else if (is_tie_share(node)) {  // Linear in the gradient that it shares, and flat in the rest.
+      add_to(z, tie_share(node.op, node.payload, site.x, site.y, g), domain);
+    } else if (node.op == Op::mul && x == y &&
+               draft_.depth(g) > 0) {  // As in a variance, where g is a row's.
+      add_to(x, (g + g) * site.x, domain);
+    } else if (node.kind == Node::Kind::operation) {
+      const Shares shares = operator_of(node.op).derivative(site);
+      for (std::size_t index = 0; index < shares.size(); ++index) {
+        if (shares[index]) add_to(node.operands[index], *shares[index], domain);
+      }
     }
   }
 
   const Graph& forward_;
-  std::shared_ptr<Graph> draft_;  // Begins with the forward nodes, under the same numbers.
-  std::vector<std::int32_t> input_nodes_;
-  std::vector<std::optional<Value>> gradients_;
+  Draft draft_;
+  AxisSet whole_space_;
+  std::vector<std::vector<Term>> terms_;  // Of each forward node, with no domain twice.
 };
 
 }  // namespace
@@ -99,9 +146,9 @@ Program gradient(const Program& program, std::span<const int> inputs) {
         core::reject("no gradient for input ", input, ": the program has ", descs.size(), " inputs");
       }
       const Desc& desc = descs[input];
-      if (desc.type() == DType::s8 || desc.type() == DType::u8) {
-        core::reject("no gradient for input ", input, ": it has the integer type ",
-                     core::name_of(desc.type()));
+      if (!core::is_floating(desc.type())) {
+        core::reject("no gradient for input ", input, ": it has the ",
+                     core::is_integer(desc.type()) ? "integer " : "", "type ", core::name_of(desc.type()));
       }
       if (core::overlaps_itself(desc)) core::reject("no gradient for input ", input, ": it overlaps itself");
       wanted.push_back({input, desc});

@@ -33,11 +33,13 @@ namespace {
 using core::Node;
 
 std::uint64_t hash_node(const Node& node) {
-  const auto kind = static_cast<std::uint64_t>(node.kind) << 8U | static_cast<std::uint64_t>(node.op);
-  std::uint64_t operands = 0;
-  for (const std::int32_t operand : node.operands)
-    operands = operands << 20U | static_cast<std::uint32_t>(operand + 1);
-  return core::mix(core::mix(kind << 32U, node.payload), operands);
+  const auto field = [](auto value, unsigned place) { return static_cast<std::uint64_t>(value) << place; };
+  const auto [x, y, z] = node.operands;
+  const std::uint64_t hash =
+      core::mix(field(node.kind, 0) | field(node.op, 8) | field(node.type, 16) | field(z + 1, 32),
+                field(x + 1, 0) | field(y + 1, 32));
+  // A round moves high bits only part of the way down, and buckets go by the low ones.
+  return core::mix(core::mix(hash, node.payload), 0);
 }
 
 }  // namespace
@@ -58,7 +60,7 @@ std::int32_t Graph::append(const Node& node) {
   }
   std::int32_t& bucket = bucket_of(node);
   if (bucket >= 0) return bucket;
-  const bool is_operation = node.kind == Node::Kind::operation;
+  const bool is_operation = node.operands[0] >= 0 && !is_promotion(node);
   if (is_operation && operations_ == operation_limit_) {
     core::fail(Error::Code::limit_exceeded, "a program has at most ", core::max_operations, " operations");
   }
@@ -66,6 +68,11 @@ std::int32_t Graph::append(const Node& node) {
   operations_ += is_operation ? 1 : 0;
   hash_ = core::mix(hash_, hash_node(node));
   return bucket = static_cast<std::int32_t>(nodes_.size() - 1);
+}
+
+bool Graph::is_promotion(const Node& node) const {
+  if (node.kind != Node::Kind::cast || node.cast_type() != node.type) return false;
+  return node.type == DType::boolean || core::promoted(nodes_[node.operands[0]].type, node.type) == node.type;
 }
 
 void Graph::check_room_for_tensor() const {
@@ -76,8 +83,8 @@ void Graph::check_room_for_tensor() const {
 
 std::int32_t Graph::add_input(const Desc& desc) {
   check_room_for_tensor();
-  const std::int32_t id =
-      append({.kind = Node::Kind::input, .payload = static_cast<std::uint32_t>(inputs_.size())});
+  const std::int32_t id = append(
+      {.kind = Node::Kind::input, .type = core::value_type_of(desc.type()), .payload = inputs_.size()});
   inputs_.push_back(desc);
   hash_ = core::mix(hash_, DescAccess::hash(desc));
   return id;

@@ -1,9 +1,11 @@
 // What a Program and its Values share.
 #pragma once
 
+#include "core/constants.hpp"
 #include "core/problem.hpp"
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -33,6 +35,9 @@ struct Graph {
   // Appends the nodes of `other` that `roots` need, and renumbers `roots`.
   void import(const Graph& other, std::span<std::int32_t> roots);
 
+  // Whether it is a cast that an operator makes by itself. The limit on operations does not count those.
+  bool is_promotion(const core::Node& node) const;
+
   const std::vector<core::Node>& nodes() const { return nodes_; }
   const std::vector<Desc>& inputs() const { return inputs_; }
   const std::vector<core::Written>& written() const { return written_; }
@@ -58,10 +63,12 @@ struct ProgramAccess {
   static const Graph& graph(const Program& program);
   static const std::shared_ptr<Graph>& writable_graph(Program& program);
   static Value value(std::shared_ptr<Graph> graph, std::int32_t node);
-  // The node of `value` in `graph`. Throws Error for a value of another program.
-  static std::int32_t node(Graph& graph, const Value& value);
-  // An operation on checked operands, in their program.
-  static Value operation(Op op, std::span<const Value> operands, std::uint32_t payload = 0);
+  // Null for a literal. Throws Error for a value that was moved from.
+  static const std::shared_ptr<Graph>& graph(const Value& value);
+  static std::int32_t node(const Value& value) { return value.node_; }
+  static std::optional<core::Literal> literal(const Value& value) {
+    return graph(value) ? std::nullopt : std::optional(core::Literal{value.literal_, value.bits_});
+  }
 };
 
 }  // namespace eltjit::detail

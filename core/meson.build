@@ -1,6 +1,10 @@
 sources += files(
+  'axes.cpp',
+  'builder.cpp',
+  'constants.cpp',
   'desc.cpp',
   'describe.cpp',
+  'draft.cpp',
   'gradient.cpp',
   'graph.cpp',
   'layout_tag.cpp',
@@ -10,7 +14,9 @@ sources += files(
   'problem.cpp',
   'program.cpp',
   'program_key.cpp',
+  'reductions.cpp',
   'self_overlap.cpp',
   'single_ops.cpp',
   'ties.cpp',
+  'typing.cpp',
 )

@@ -40,7 +40,7 @@ class Placer {
       : graph_(graph), inputs_(graph.inputs().size()), count_(inputs_ + graph.written().size()) {}
 
   Problem place() {
-    problem_.rank = rank_ = space_rank();
+    problem_.rank = problem_.given_rank = rank_ = space_rank();
     problem_.dims.fill(1);
     problem_.tensors.reserve(count_);
     for (std::size_t index = 0; index < count_; ++index) add_tensor(index);
@@ -163,13 +163,7 @@ class Placer {
       reject(name(index), " overlaps itself: its strides are ", text_of(desc(index).strides()));
     }
     Tensor& tensor = problem_.tensors[index];
-    const auto axis = std::mismatch(tensor.dims.begin(), tensor.dims.end(), problem_.dims.begin()).first -
-                      tensor.dims.begin();
-    tensor.role = axis == max_rank ? Role::output : Role::sum;
-    if (tensor.role == Role::sum && !graph_.written()[index - inputs_].is_sum) {
-      reject(name(index), " does not span the space: on axis ", axis, " it has extent 1, but ",
-             name(set_by_[axis]), " has ", problem_.dims[axis], "; only a sum may be smaller");
-    }
+    tensor.role = tensor.dims == problem_.dims ? Role::output : Role::sum;
   }
 
   const detail::Graph& graph_;

@@ -1,7 +1,10 @@
 #include "core/problem.hpp"
 
+#include "core/axes.hpp"
+#include "core/builder.hpp"
 #include "core/errors.hpp"
 #include "core/graph.hpp"
+#include "core/names.hpp"
 #include "core/placement.hpp"
 #include "core/ties.hpp"
 
@@ -13,23 +16,41 @@ namespace {
 
 using detail::Graph;
 using detail::ProgramAccess;
+using Kind = Node::Kind;
 
-// The same nodes with every share of min and max written out. Renumbers `roots`.
-std::vector<Node> with_ties_settled(std::span<const Node> nodes, std::span<std::int32_t> roots, Ties ties) {
-  const auto settled = std::make_shared<Graph>(std::numeric_limits<int>::max());
+bool names_axes(const Node& node) {
+  return node.kind == Kind::reduction || node.kind == Kind::index || node.kind == Kind::extent;
+}
+
+std::int32_t append_placed(Builder& builder, Node node, const Problem& space) {
+  const AxisSet axes = named_axes(node, space);
+  if (node.kind == Kind::extent) return builder.append(extent_of(axes, space));
+  if (axes == 0) return node.kind == Kind::index ? builder.append(integer_constant(0)) : node.operands[0];
+  node.payload = axes | (node.op == Op::max && node.is_loose() ? Node::loose_bit : 0);
+  return builder.append(node);
+}
+
+// The nodes with their axes placed in the space, and each share of a tie written out. Renumbers `roots`.
+std::vector<Node> settled(std::span<const Node> nodes, std::span<std::int32_t> roots, const Problem& space,
+                          Ties ties) {
+  const auto graph = std::make_shared<Graph>(std::numeric_limits<int>::max());
+  Builder builder(graph);
   std::vector<std::int32_t> numbers;
+  numbers.reserve(nodes.size());
   for (const Node& given : nodes) {
     const Node node = renumbered(given, numbers);
+    const auto [x, y, z] = node.operands;
     if (is_tie_share(node)) {
-      const auto operand = [&](int index) { return ProgramAccess::value(settled, node.operands[index]); };
-      const std::array operands{operand(0), operand(1), operand(2)};
-      numbers.push_back(ProgramAccess::node(*settled, settle(node, operands, ties)));
+      const std::array operands{builder.value(x), builder.value(y), builder.value(z)};
+      numbers.push_back(builder.node(settle(node, operands, ties)));
+    } else if (node.kind == Kind::cast) {
+      numbers.push_back(builder.cast(x, node.cast_type()));
     } else {
-      numbers.push_back(settled->append(node));
+      numbers.push_back(names_axes(node) ? append_placed(builder, node, space) : builder.append(node));
     }
   }
   for (std::int32_t& root : roots) root = numbers[root];
-  return settled->nodes();
+  return graph->nodes();
 }
 
 // Renumbers `roots`.
@@ -46,6 +67,33 @@ void drop_unneeded(std::vector<Node>& nodes, std::span<std::int32_t> roots) {
   for (std::int32_t& root : roots) root = numbers[root];
 }
 
+std::int32_t sum_of(std::vector<Node>& nodes, std::int32_t value, AxisSet axes) {
+  const Node sum{.kind = Kind::reduction,
+                 .type = nodes[value].type,
+                 .axes = static_cast<std::uint8_t>(nodes[value].axes & ~axes),
+                 .operands = {value, -1, -1},
+                 .payload = axes};
+  const auto id = static_cast<std::int32_t>(std::ranges::find(nodes, sum) - nodes.begin());
+  if (id == std::ssize(nodes)) nodes.push_back(sum);
+  return id;
+}
+
+void store(Problem& problem, const Graph& graph, std::size_t output, std::int32_t value) {
+  const Written& written = graph.written()[output];
+  Tensor& tensor = problem.tensors[graph.inputs().size() + output];
+  tensor.value = value;
+  if (tensor.role == Role::output) return;
+  const AxisSet lacking = varying_axes(problem.dims) & ~varying_axes(tensor.dims);
+  if (written.is_sum) {
+    if (sums_are_nodes) tensor.value = sum_of(problem.nodes, value, lacking);
+  } else if (const AxisSet lost = problem.nodes[value].axes & lacking; lost != 0) {
+    const int axis = std::countr_zero(lost);
+    reject("output ", output, " (", text_of(written.desc.dims()), ") does not span the space: on axis ", axis,
+           " it has extent 1, but its value varies along that axis, of extent ", text_of(problem.dims[axis]),
+           "; only a sum or a reduced value may be smaller");
+  }
+}
+
 }  // namespace
 
 Problem resolve(const Program& program, const Options& options) {
@@ -59,18 +107,19 @@ Problem resolve(const Program& program, const Options& options) {
   std::array<std::int32_t, max_tensors> storage{};
   const std::span roots(storage.data(), graph.written().size());
   std::ranges::transform(graph.written(), roots.begin(), &Written::value);
-  problem.nodes = std::ranges::any_of(graph.nodes(), is_tie_share)
-                      ? with_ties_settled(graph.nodes(), roots, options.ties)
+  const auto is_open = [](const Node& node) { return names_axes(node) || is_tie_share(node); };
+  problem.nodes = std::ranges::any_of(graph.nodes(), is_open)
+                      ? settled(graph.nodes(), roots, problem, options.ties)
                       : graph.nodes();
   drop_unneeded(problem.nodes, roots);
 
-  const std::size_t inputs = graph.inputs().size();
-  for (std::size_t index = 0; index < inputs; ++index) problem.tensors[index].role = Role::unread_input;
-  for (const Node& node : problem.nodes) {
-    if (node.kind == Node::Kind::input) problem.tensors[node.payload].role = Role::input;
+  for (std::size_t index = 0; index < graph.inputs().size(); ++index)
+    problem.tensors[index].role = Role::unread_input;
+  for (Node& node : problem.nodes) {
+    if (node.kind == Kind::input) problem.tensors[node.tensor()].role = Role::input;
+    node.axes = varying_axes(node, problem.nodes, problem);
   }
-  for (std::size_t index = 0; index < roots.size(); ++index)
-    problem.tensors[inputs + index].value = roots[index];
+  for (std::size_t output = 0; output < roots.size(); ++output) store(problem, graph, output, roots[output]);
   return problem;
 }
 

@@ -40,10 +40,10 @@ struct Node {
 
   Kind kind = Kind::constant;
   Op op = Op::add;
+  DType type = DType::f32;  // One of the five value types.
+  std::uint8_t axes = 0;    // Those along which it varies; never one of constant extent 1.
   std::array<std::int32_t, 3> operands{-1, -1, -1};
-  std::uint32_t payload = 0;  // Read it through the functions below.
-  DType type = DType::f32;    // One of the five value types.
-  std::uint8_t axes = 0;      // Those along which it varies; never one of constant extent 1.
+  std::uint64_t payload = 0;  // Read it through the functions below.
 
   int tensor() const { return static_cast<int>(payload); }
   // Zero-extended; a boolean is 0 or 1.
@@ -104,7 +104,8 @@ struct SliceBound {
 
 struct Problem {
   int rank = 0;
-  Extents dims{};               // Each is a number or dynamic(k).
+  int given_rank = 0;  // Less, if a blocked axis of extent 1 overhangs. Negative axes count from here.
+  Extents dims{};      // Each is a number or dynamic(k).
   std::vector<Tensor> tensors;  // In the order of the kernel's arguments.
   std::vector<Node> nodes;      // Only those that an output needs, with ties settled.
   Accuracy accuracy = Accuracy::accurate;
@@ -114,8 +115,15 @@ struct Problem {
   std::size_t argument_count() const { return tensors.size() + (slots != 0 ? 1 : 0); }
 };
 
+// Until the generator has reductions, a sum's value is its summand.
+inline constexpr bool sums_are_nodes = false;
+
 // What a tensor made by Program::sum adds up.
-inline std::int32_t summand(const Problem& /*problem*/, const Tensor& tensor) { return tensor.value; }
+inline std::int32_t summand(const Problem& problem, const Tensor& tensor) {
+  const Node& node = problem.nodes[tensor.value];
+  return sums_are_nodes && tensor.role == Role::sum && node.kind == Node::Kind::reduction ? node.operands[0]
+                                                                                          : tensor.value;
+}
 
 // The constant problem for these values of the slots, which must have passed the checks of `run`.
 Problem bind(const Problem& problem, const std::int64_t* values);

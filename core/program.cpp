@@ -1,17 +1,43 @@
 #include <eltjit/program.hpp>
 
+#include "core/axes.hpp"
+#include "core/builder.hpp"
 #include "core/errors.hpp"
 #include "core/graph.hpp"
+#include "core/names.hpp"
 #include "core/operators.hpp"
 #include "core/out_of_memory.hpp"
+#include "core/typing.hpp"
 
-#include <bit>
 #include <utility>
 
 namespace eltjit {
 
+using core::Builder;
+using core::Node;
 using detail::Graph;
 using detail::ProgramAccess;
+
+namespace {
+
+// A constant takes the tensor's value type. To the types of release 0.1 it therefore goes through f32.
+std::int32_t node_to_store(Builder& builder, const Value& value, DType stored) {
+  const std::optional<core::Literal> literal = ProgramAccess::literal(value);
+  if (!literal) return builder.node(value);
+  const DType type = core::value_type_of(stored);
+  return builder.append(stored > DType::u8 && type != stored ? literal->exact() : literal->converted(type));
+}
+
+// Integers add up in s64. Booleans and constants add up in f32, unless the tensor's type holds more.
+DType type_of_sum(const Value& value, DType stored) {
+  const std::optional<core::Literal> literal = ProgramAccess::literal(value);
+  if (!literal && value.type() != DType::boolean) return core::promoted(value.type(), DType::s64);
+  const DType type = core::value_type_of(stored);
+  if (core::is_floating(type)) return type;
+  return literal && literal->is_floating() ? literal->exact().type : DType::s64;
+}
+
+}  // namespace
 
 // A program has no graph until it is first changed, nor after a move.
 const Graph& ProgramAccess::graph(const Program& program) {
@@ -31,36 +57,14 @@ Value ProgramAccess::value(std::shared_ptr<Graph> graph, std::int32_t node) {
   return value;
 }
 
-std::int32_t ProgramAccess::node(Graph& graph, const Value& value) {
-  if (!value.graph_) {
-    const float constant = value.literal_ == detail::Literal::single
-                               ? std::bit_cast<float>(static_cast<std::uint32_t>(value.bits_))
-                           : value.literal_ == detail::Literal::real
-                               ? static_cast<float>(std::bit_cast<double>(value.bits_))
-                               : static_cast<float>(static_cast<std::int64_t>(value.bits_));
-    return graph.append({.payload = std::bit_cast<std::uint32_t>(constant)});
-  }
-  std::int32_t id = value.node_;
-  if (value.graph_.get() == &graph) return id;
-  if (!value.graph_->is_constant_expression) core::reject("a Value belongs to another Program");
-  graph.import(*value.graph_, {&id, 1});
-  return id;
+const std::shared_ptr<Graph>& ProgramAccess::graph(const Value& value) {
+  if (!value.graph_ && value.node_ >= 0) core::reject("a Value was moved from");
+  return value.graph_;
 }
 
-Value ProgramAccess::operation(Op op, std::span<const Value> operands, std::uint32_t payload) {
-  std::shared_ptr<Graph> graph;
-  for (const Value& operand : operands) {
-    if (!graph && operand.graph_ && !operand.graph_->is_constant_expression) graph = operand.graph_;
-  }
-  if (!graph) {
-    graph = std::make_shared<Graph>();
-    graph->is_constant_expression = true;
-  }
-  core::Node made{.kind = core::Node::Kind::operation, .op = op, .payload = payload};
-  for (std::size_t index = 0; index < operands.size(); ++index)
-    made.operands[index] = node(*graph, operands[index]);
-  const std::int32_t id = graph->append(made);
-  return value(std::move(graph), id);
+DType Value::type() const {
+  if (ProgramAccess::graph(*this)) return graph_->nodes()[node_].type;
+  return literal_ == detail::Literal::truth ? DType::boolean : DType::f32;
 }
 
 Program::Program() = default;
@@ -84,24 +88,56 @@ Value Program::input(const Desc& desc) {
   });
 }
 
+Value Program::index(int axis) {
+  return core::reporting_bad_alloc([&] {
+    Builder builder(ProgramAccess::writable_graph(*this));
+    return builder.value(
+        {.kind = Node::Kind::index, .type = DType::s64, .payload = core::payload_of({axis}, "index")});
+  });
+}
+
+Value Program::uniform(const Value& seed) {
+  return core::reporting_bad_alloc([&] {
+    const std::optional<core::Literal> literal = ProgramAccess::literal(seed);
+    const DType type = literal && !literal->is_floating() && !literal->is_truth() ? DType::s64 : seed.type();
+    if (!core::is_integer(type)) core::reject("uniform takes an integer seed, not ", core::name_of(type));
+    Builder builder(ProgramAccess::writable_graph(*this));
+    const std::int32_t key =
+        literal ? builder.append(literal->wrapped(DType::s64)) : builder.node(seed, DType::s64);
+    const std::int32_t position =
+        builder.append({.kind = Node::Kind::index, .type = DType::s64, .payload = core::every_axis});
+    return builder.value({.kind = Node::Kind::random, .operands = {key, position, -1}});
+  });
+}
+
 void Program::output(const Desc& desc, const Value& value) {
   core::reporting_bad_alloc([&] {
-    Graph& graph = *ProgramAccess::writable_graph(*this);
-    graph.add_written({desc, ProgramAccess::node(graph, value), false});
+    Builder builder(ProgramAccess::writable_graph(*this));
+    graph_->add_written({desc, node_to_store(builder, value, desc.type()), false});
   });
 }
 
 void Program::sum(const Desc& desc, const Value& value) {
   core::reporting_bad_alloc([&] {
-    Graph& graph = *ProgramAccess::writable_graph(*this);
-    graph.add_written({desc, ProgramAccess::node(graph, value), true});
+    Builder builder(ProgramAccess::writable_graph(*this));
+    graph_->add_written({desc, builder.node(value, type_of_sum(value, desc.type())), true});
   });
 }
 
 Value call(Op op, std::span<const Value> operands) {
   return core::reporting_bad_alloc([&] {
     core::check_arity(op, operands.size());
-    return ProgramAccess::operation(op, operands);
+    return core::apply(core::operator_of(op), operands);
+  });
+}
+
+Value cast(const Value& x, DType type) {
+  return core::reporting_bad_alloc([&] {
+    core::name_of(type);  // Refuses a value outside the enumeration.
+    Builder builder({&x, 1});
+    if (core::value_type_of(type) == type) return builder.value(builder.node(x, type));
+    const std::optional<core::Literal> literal = ProgramAccess::literal(x);
+    return builder.value(builder.cast(literal ? builder.append(literal->exact()) : builder.node(x), type));
   });
 }
 

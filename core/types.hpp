@@ -52,4 +52,13 @@ constexpr bool is_integer(DType type) { return !is_floating(type) && type != DTy
 // The types that a Value can have, in the order of promotion.
 inline constexpr std::array value_types{DType::boolean, DType::s32, DType::s64, DType::f32, DType::f64};
 
+// The later of two value types.
+constexpr DType promoted(DType a, DType b) {
+  for (const DType type : value_types) {
+    if (type == a) return b;
+    if (type == b) break;
+  }
+  return a;
+}
+
 }  // namespace eltjit::core

@@ -149,7 +149,7 @@ class Recorder {
       if (node.kind == core::Node::Kind::input) {
         slot_of_.push_back(load(static_cast<int>(node.payload)));
       } else if (node.kind == core::Node::Kind::constant) {
-        slot_of_.push_back(constant(std::bit_cast<float>(node.payload)));
+        slot_of_.push_back(constant(node.as_f32()));
       } else if (y >= 0) {
         slot_of_.push_back(binary(node.op, slot_of_[x], slot_of_[y]));
       } else {
