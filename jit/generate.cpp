@@ -73,11 +73,11 @@ class Generator {
     if (pass.streamed == 0)
       return emit_routine(pass, routine, order, Streaming::off, [&] { emit_entries(pass); });
     Xbyak::Label cached;
-    Xbyak::Label by_quads;
+    Xbyak::Label realigned;
     emit_routine(pass, routine, order, Streaming::off, [&] { a_.L(cached); });
-    emit_routine(pass, routine, order, Streaming::quads, [&] {
-      a_.L(by_quads);
-      jump_if_misaligned(a_, pass.streamed, quad_bytes, cached);
+    emit_routine(pass, routine, order, Streaming::realigned, [&] {
+      a_.L(realigned);
+      jump_if_misaligned(a_, pass.streamed, 4, cached);
     });
     emit_routine(pass, routine, order, Streaming::whole, [&] {
       emit_entries(pass);
@@ -87,7 +87,7 @@ class Generator {
       }
       // The caches hold the lines of an input anyway.
       jump_if_in_place(a_, pass.streamed, inputs, cached);
-      jump_if_misaligned(a_, pass.streamed, vector_bytes(isa_), by_quads);
+      jump_if_misaligned(a_, pass.streamed, vector_bytes(isa_), realigned);
     });
   }
 

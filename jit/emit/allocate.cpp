@@ -33,7 +33,8 @@ class Allocator {
         registers_(code_.size(), -1),
         vectors_(only(registers) - 1) {}
 
-  Spills run() {
+  Spills run(int first_slot) {
+    spills_.slots = first_slot;
     for (at_ = 0; at_ < std::ssize(uses_.steps); ++at_) {
       const Uses::Step& step = uses_.steps[at_];
       const Instruction& instruction = code_[step.id];
@@ -299,7 +300,9 @@ class Allocator {
 
 Spills allocate_and_emit(const Routine& routine, std::span<const std::int32_t> order, int registers,
                          Machine& machine) {
-  return Allocator(routine, order, registers, machine).run();
+  const Spills spills = Allocator(routine, order, registers, machine).run(machine.begin(routine.code, order));
+  machine.end();
+  return spills;
 }
 
 }  // namespace eltjit::jit

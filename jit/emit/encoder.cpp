@@ -58,6 +58,16 @@ std::uint8_t float_comparison_immediate(const Instruction& instruction) {
   return in_the_order_of_compare[instruction.immediate];
 }
 
+int Encoder::begin(const VectorCode& code, std::span<const std::int32_t> order) {
+  if (streaming_ != Streaming::realigned) return 0;
+  realigner_.emplace(a_, frame_, code, order, free_registers()).begin();
+  return realigner_->slots();
+}
+
+void Encoder::end() {
+  if (realigner_) realigner_->end();
+}
+
 void Encoder::begin_skip(int mask, Type type) {
   test(vector(mask), type);
   a_.jz(skipped_.emplace(), Assembler::T_NEAR);
@@ -99,15 +109,10 @@ void Encoder::encode(const Instruction& instruction, int result, const Operands&
 
 void Encoder::encode_stream(const Instruction& instruction, const Operands& operands) {
   const int value = operands[0].index;
-  Operand place = operands[2];
-  if (streaming_ == Streaming::off) return a_.vmovups(frame_.address(place), view(value, instruction.bytes));
-  const int piece = streaming_ == Streaming::whole ? instruction.bytes : quad_bytes;
-  a_.vmovntps(frame_.address(place), view(value, piece));
-  for (int quad = 1; quad * piece < instruction.bytes; ++quad) {
-    encode({Primitive::extract_quad, {}, static_cast<std::uint32_t>(quad)}, free_registers(), {operands[0]});
-    place.offset += quad_bytes;
-    a_.vmovntps(frame_.address(place), view(free_registers(), quad_bytes));
-  }
+  if (realigner_) return realigner_->store(value, operands[2], instruction.bytes);
+  const Xbyak::Address place = frame_.address(operands[2]);
+  const Xmm& stored = view(value, instruction.bytes);
+  streaming_ == Streaming::off ? a_.vmovups(place, stored) : a_.vmovntps(place, stored);
 }
 
 void Encoder::encode_fused(const Instruction& instruction, int result, const Operands& operands) {

@@ -5,17 +5,18 @@
 #include "jit/emit/assembler.hpp"
 #include "jit/emit/frame.hpp"
 #include "jit/emit/machine.hpp"
+#include "jit/emit/realign.hpp"
 
 #include <memory>
 #include <optional>
 
 namespace eltjit::jit {
 
-// What becomes of `stream`, whose place must be aligned to its size.
+// What becomes of `stream`.
 enum class Streaming : std::uint8_t {
-  off,    // An ordinary store.
-  quads,  // For the alignment that malloc gives. Takes the last register as scratch.
-  whole,
+  off,        // An ordinary store.
+  realigned,  // Its place must be aligned to four bytes. See jit/emit/realign.hpp.
+  whole,      // Its place must be aligned to its size.
 };
 
 // An instruction's operands as Xbyak takes them. `flexible` is the one that may be in memory. An opmask is
@@ -50,8 +51,13 @@ class Encoder : public Machine {
       : a_(assembler), frame_(frame), streaming_(streaming) {}
 
   // How many vector registers, from the first, the allocator may use.
-  int free_registers() const { return registers() - (streaming_ == Streaming::quads ? 1 : 0); }
+  int free_registers() const {
+    return registers() -
+           (streaming_ == Streaming::realigned ? Realigner::scratch_registers(a_.vector_bytes()) : 0);
+  }
 
+  int begin(const VectorCode& code, std::span<const std::int32_t> order) final;
+  void end() final;
   void enter(const Scope& scope) final { frame_.enter(scope); }
   void leave(const Scope& scope) final { frame_.leave(scope); }
   void begin_skip(int mask, Type type) final;
@@ -77,6 +83,7 @@ class Encoder : public Machine {
 
   Frame& frame_;
   Streaming streaming_;
+  std::optional<Realigner> realigner_;
   std::optional<Xbyak::Label> skipped_;
 };
 

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 
 namespace eltjit::jit {
 
@@ -28,6 +29,9 @@ class Machine {
  public:
   virtual ~Machine() = default;
 
+  // Around the whole routine. The first returns how many spill slots the machine takes for itself.
+  virtual int begin(const VectorCode& code, std::span<const std::int32_t> order) = 0;
+  virtual void end() = 0;
   virtual void enter(const Scope& scope) = 0;
   virtual void leave(const Scope& scope) = 0;
   // What lies between the two runs only if the mask holds in some lane.

@@ -2,6 +2,7 @@ test(
   'generator',
   executable(
     'generator_test',
+    'allocate_test.cpp',
     'plan_test.cpp',
     'routine_test.cpp',
     dependencies: [internal_dep, gtest_dep],
