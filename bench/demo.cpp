@@ -6,7 +6,7 @@
 #include "core/names.hpp"
 #include "core/operators.hpp"
 #include "core/single_ops.hpp"
-#include "ref/backends.hpp"
+#include "dispatch/inspect.hpp"
 
 #include <fmt/format.h>
 
@@ -76,9 +76,10 @@ void show(Op op, const Dims& dims) {
 
 int main() try {
   using namespace eltjit;
-  const Desc probe(DType::f32, {16});
-  fmt::print("f32 nChw16c with nc, one thread, through the function pointer. Backend: {}. oneDNN: {}.\n",
-             core::name_of(unary(Op::tanh, probe, probe).backend()), ref::onednn_version());
+  const dispatch::SystemInfo system = dispatch::system_info();
+  fmt::print("Backend: {}. Tuning row: {}. oneDNN: {}.\n", core::name_of(system.backend), system.tuning,
+             system.onednn_version);
+  fmt::print("f32 nChw16c with nc, on one thread, through the function pointer.\n");
   fmt::print("A ratio above 1 means that eltjit is faster. \"best\" is oneDNN's fastest JIT layout.\n\n");
   fmt::print(bench::line_format, "op", "shape", "eltjit", "copy", "ratio", "oneDNN best", "ratio",
              "on nChw16c", "which runs");

@@ -1,7 +1,8 @@
 #include "bench/harness/buffers.hpp"
 
 #include "bench/harness/geometry.hpp"
-#include "ref/elements.hpp"
+#include "core/single_ops.hpp"
+#include "ref/backends.hpp"
 
 #include <sys/mman.h>
 
@@ -16,16 +17,19 @@ namespace {
 // A prime, so that the repetition never lines up with an axis.
 constexpr std::int64_t pattern_length = 16381;
 
-// Magnitudes lie in [1/16, 2), or 32 times that for integers: no zeros, subnormals or overflows.
+// Magnitudes lie in [1/16, 2), or 32 times that for integers: no zeros, subnormals or overflows. Half of the
+// booleans are true.
 std::vector<std::byte> make_pattern(DType type, bool positive) {
   std::mt19937 random(static_cast<unsigned>(type));
   std::uniform_real_distribution<float> magnitude(0.0625F, 2);
-  const float scale = core::size_of(type) == 1 ? 32 : 1;
-  std::vector<std::byte> pattern(pattern_length * core::size_of(type));
-  for (std::int64_t i = 0; i < pattern_length; ++i) {
+  std::vector<float> values(pattern_length);
+  for (float& value : values) {
     const float sign = !positive && type != DType::u8 && random() % 2 == 0 ? -1 : 1;
-    ref::store(type, pattern.data(), i, sign * scale * magnitude(random));
+    value = sign * (is_integer(type) ? 32 : 1) * magnitude(random);
+    if (type == DType::boolean) value = value > 0 ? 1 : 0;
   }
+  std::vector<std::byte> pattern(pattern_length * core::size_of(type));
+  convert(DType::f32, values.data(), type, pattern.data(), pattern_length);
   return pattern;
 }
 
@@ -42,8 +46,9 @@ void fill_with_values(std::span<std::byte> memory, DType type, bool positive, in
   }
 }
 
+// Of the pointer, in its buffer.
 std::int64_t start_of(const core::Tensor& tensor, int rank, const Placement& placement) {
-  if (placement.slice == 0) return placement.misalignment;
+  if (placement.slice == 0) return placement.misalignment + std::max<std::int64_t>(-tensor.first_byte, 0);
   // In a dense layout the slices follow each other whole.
   const bool has_gaps = bytes_moved(tensor, rank) < tensor.bytes;
   return placement.slice * (has_gaps ? tensor.dims[rank - 1] * core::size_of(tensor.type) : tensor.bytes);
@@ -61,6 +66,16 @@ std::shared_ptr<std::byte> allocate(std::size_t bytes) {
   return {static_cast<std::byte*>(memory), [bytes](std::byte* start) { munmap(start, bytes); }};
 }
 
+void convert(DType from, const void* source, DType to, void* result, std::int64_t count) {
+  const Arguments arguments{const_cast<void*>(source), result};
+  ref::make_scalar(core::resolve(core::copy_program({from, {count}}, {to, {count}}), {}))
+      ->run(arguments.data());
+}
+
+bool is_integer(DType type) {
+  return type == DType::s8 || type == DType::u8 || type == DType::s32 || type == DType::s64;
+}
+
 Buffers::Buffers(const core::Problem& problem, Placements placements) : placements_(std::move(placements)) {
   const int count = static_cast<int>(problem.tensors.size());
   std::vector<std::size_t> sizes(count);
@@ -68,7 +83,7 @@ Buffers::Buffers(const core::Problem& problem, Placements placements) : placemen
     const Placement& placement = placements_[argument];
     const core::Tensor& tensor = problem.tensors[argument];
     std::size_t& size = sizes[placement.shares < 0 ? argument : placement.shares];
-    size = std::max<std::size_t>(size, start_of(tensor, problem.rank, placement) + tensor.bytes);
+    size = std::max<std::size_t>(size, start_of(tensor, problem.rank, placement) + tensor.end_byte());
   }
   for (int argument = 0; argument < count; ++argument) {
     const Placement& placement = placements_[argument];

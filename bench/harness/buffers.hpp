@@ -15,6 +15,11 @@ using Arguments = std::vector<void*>;
 // Zeroed and page-aligned, in huge pages where the system grants them.
 std::shared_ptr<std::byte> allocate(std::size_t bytes);
 
+// Converts dense elements, on the scalar backend.
+void convert(DType from, const void* source, DType to, void* result, std::int64_t count);
+
+bool is_integer(DType type);
+
 // What is special about one argument's memory.
 struct Placement {
   int shares = -1;        // Lies in the buffer of this earlier argument: in place, or as a slice.

@@ -3,7 +3,6 @@
 #include "bench/harness/geometry.hpp"
 #include "core/names.hpp"
 #include "ref/backends.hpp"
-#include "ref/elements.hpp"
 #include "ref/walk.hpp"
 
 #include <fmt/format.h>
@@ -13,14 +12,16 @@
 #include <cstring>
 #include <random>
 #include <stdexcept>
+#include <utility>
 
 namespace eltjit::bench {
 namespace {
 
-using Points = std::vector<core::Extents>;
+using Kind = core::Node::Kind;
 
 constexpr std::int64_t points_per_output = 1024;
-constexpr int poison = 0x7f;  // Far from any result, in every type.
+constexpr std::int64_t smallest_box = 32;
+constexpr int poison = 0x7f;  // Far from any result, in every type but boolean.
 
 core::Extents point_at(std::int64_t index, const core::Extents& dims, int rank) {
   core::Extents point{};
@@ -31,137 +32,194 @@ core::Extents point_at(std::int64_t index, const core::Extents& dims, int rank) 
   return point;
 }
 
-// A function from a point of the space to an argument's element there.
-auto locator(const core::Problem& problem, const Arguments& arguments, std::size_t argument) {
-  const core::Tensor& tensor = problem.tensors[argument];
-  return [addressing = ref::Addressing(tensor, problem.rank, tensor.dims), size = core::size_of(tensor.type),
-          start = static_cast<std::byte*>(arguments[argument])](const core::Extents& point) {
-    return start + addressing.offset_of(point) * size;
-  };
+// The axes along which an element of this output depends on the others, or on its place.
+core::AxisSet coupled_axes(const core::Problem& problem, const core::Tensor& output) {
+  std::vector<core::AxisSet> coupled;
+  for (const core::Node& node : problem.nodes) {
+    core::AxisSet axes = node.kind == Kind::reduction || node.kind == Kind::index ? node.axis_set() : 0;
+    for (const int operand : node.operands) axes |= operand < 0 ? 0 : coupled[operand];
+    coupled.push_back(axes);
+  }
+  core::AxisSet axes = coupled[output.value];
+  for (int axis = 0; axis < problem.rank; ++axis)
+    axes |= output.dims[axis] < problem.dims[axis] ? 1U << axis : 0;
+  return axes;
 }
 
-std::vector<std::byte> gather(const core::Problem& problem, const Arguments& arguments, std::size_t argument,
-                              const Points& points) {
-  const std::size_t size = core::size_of(problem.tensors[argument].type);
-  const auto address_of = locator(problem, arguments, argument);
-  std::vector<std::byte> elements(points.size() * size);
-  for (std::size_t i = 0; i < points.size(); ++i) {
-    std::memcpy(&elements[i * size], address_of(points[i]), size);
+// A small part of the space that holds all of the coupled axes.
+core::Extents box_of(const core::Problem& problem, core::AxisSet coupled) {
+  core::Extents box{};
+  for (std::int64_t side = 1; side <= smallest_box; ++side) {
+    for (int axis = 0; axis < problem.rank; ++axis) {
+      box[axis] = (coupled >> axis & 1U) != 0 ? problem.dims[axis] : std::min(problem.dims[axis], side);
+    }
+    if (count_of(box, problem.rank) >= smallest_box) break;
   }
-  return elements;
+  return box;
 }
 
-// The value of an output at some points, before any sum or rounding: the same program on gathered inputs.
-std::vector<float> evaluate(const core::Problem& problem, const Arguments& arguments, std::size_t output,
-                            const Points& points) {
-  const auto count = static_cast<std::int64_t>(points.size());
-  core::Problem flat = problem;
-  flat.rank = 1;
-  flat.dims = {count};
-  std::vector<std::vector<std::byte>> memory(flat.tensors.size());
-  Arguments flat_arguments;
-  for (std::size_t argument = 0; argument < flat.tensors.size(); ++argument) {
-    core::Tensor& tensor = flat.tensors[argument];
-    const bool written = tensor.is_written();
-    const DType type = written ? DType::f32 : tensor.type;
-    tensor = {type,        written ? core::Role::output : tensor.role,
-              {count},     {1},
-              {},          count * core::size_of(type),
-              tensor.value};
-    memory[argument] =
-        written ? std::vector<std::byte>(tensor.bytes) : gather(problem, arguments, argument, points);
-    flat_arguments.push_back(memory[argument].data());
+// The problem on a box: the inputs are slices, and its one output is row-major.
+core::Problem part_of(core::Problem problem, std::size_t output, const core::Extents& origin,
+                      const core::Extents& box) {
+  problem.dims = box;
+  for (core::Tensor& tensor : problem.tensors) {
+    for (int axis = 0; axis < problem.rank; ++axis) {
+      if (tensor.dims[axis] == 1) continue;
+      const std::int64_t start = tensor.block_phase[axis] + origin[axis];
+      tensor.offset += start / tensor.block_on(axis) * tensor.strides[axis];
+      tensor.block_phase[axis] = start % tensor.block_on(axis);
+      tensor.dims[axis] = box[axis];
+    }
+    tensor.padded_axes = 0;
+    if (tensor.is_written() && &tensor != &problem.tensors[output]) {
+      tensor.role = core::Role::unread_input;
+      tensor.value = -1;
+    }
   }
-  ref::make_scalar(flat)->run(flat_arguments.data());
-  std::vector<float> values(points.size());
-  std::memcpy(values.data(), memory[output].data(), memory[output].size());
+  for (core::Node& node : problem.nodes) {
+    for (int axis = 0; axis < problem.rank; ++axis) node.axes &= box[axis] == 1 ? ~(1U << axis) : ~0U;
+  }
+  core::Tensor& result = problem.tensors[output];
+  core::Tensor dense;
+  dense.type = result.type;
+  dense.role = result.role;
+  dense.dims = result.dims;
+  dense.value = result.value;
+  std::int64_t stride = 1;
+  for (int axis = problem.rank - 1; axis >= 0; --axis)
+    dense.strides[axis] = std::exchange(stride, stride * dense.dims[axis]);
+  dense.bytes = stride * core::size_of(dense.type);
+  result = dense;
+  return problem;
+}
+
+std::vector<float> values_at(const std::vector<std::byte*>& addresses, DType type) {
+  const std::size_t size = core::size_of(type);
+  std::vector<std::byte> elements(addresses.size() * size);
+  for (std::size_t i = 0; i < addresses.size(); ++i) std::memcpy(&elements[i * size], addresses[i], size);
+  std::vector<float> values(addresses.size());
+  convert(type, elements.data(), DType::f32, values.data(), std::ssize(values));
   return values;
 }
 
-struct Expectation {
-  std::size_t output = 0;
-  Points points;
-  std::vector<double> values;
-  std::vector<double> tolerances;
-};
-
-Expectation expect(const core::Problem& problem, const Arguments& arguments, std::size_t output) {
-  const core::Tensor& tensor = problem.tensors[output];
-  core::Extents summed{};
-  for (int axis = 0; axis < problem.rank; ++axis) summed[axis] = problem.dims[axis] / tensor.dims[axis];
-  const std::int64_t terms = count_of(summed, problem.rank);
-  const std::int64_t elements = count_of(tensor.dims, problem.rank);
-  const std::int64_t samples = std::min(elements, 2 + points_per_output / terms);
-
-  Expectation expectation{output, {}, {}, {}};
-  std::mt19937_64 random(output);
-  Points points;
-  for (std::int64_t sample = 0; sample < samples; ++sample) {
-    const auto index = sample < 2 ? sample * (elements - 1) : static_cast<std::int64_t>(random() % elements);
-    const core::Extents origin = point_at(index, tensor.dims, problem.rank);
-    expectation.points.push_back(origin);
-    for (std::int64_t term = 0; term < terms; ++term) {
-      core::Extents& point = points.emplace_back(point_at(term, summed, problem.rank));
-      for (int axis = 0; axis < problem.rank; ++axis) point[axis] += origin[axis];
-    }
-  }
-
-  const std::vector<float> values = evaluate(problem, arguments, output, points);
-  for (std::int64_t sample = 0; sample < samples; ++sample) {
-    double sum = 0;
-    double magnitudes = 0;
-    for (const float value : std::span(values).subspan(sample * terms, terms)) {
-      sum += value;
-      magnitudes += std::abs(value);
-    }
-    double tolerance = 1e-4 * magnitudes + 1e-5;
-    if (core::size_of(tensor.type) == 2) tolerance += (std::abs(sum) + 1) / 64;
-    if (core::size_of(tensor.type) == 1) {
-      const double lowest = tensor.type == DType::s8 ? -128 : 0;
-      sum = std::isnan(sum) ? 0 : std::clamp(sum, lowest, lowest + 255);
-      tolerance += 0.5;
-    }
-    // Past its largest finite value, f16 stores an infinity.
-    if (tensor.type == DType::f16 && std::abs(sum) >= 65520) sum *= INFINITY;
-    expectation.values.push_back(sum);
-    expectation.tolerances.push_back(tolerance);
-  }
-  return expectation;
+double root_mean_square(const std::vector<float>& values) {
+  double sum = 0;
+  for (const double value : values) sum += std::isfinite(value) ? value * value : 0;
+  return std::sqrt(sum / static_cast<double>(values.size()));
 }
 
-void verify(const Expectation& expectation, const Contender& contender, const core::Problem& problem,
-            const Arguments& arguments) {
-  const auto address_of = locator(problem, arguments, expectation.output);
-  for (std::size_t i = 0; i < expectation.points.size(); ++i) {
-    const float found =
-        ref::load(problem.tensors[expectation.output].type, address_of(expectation.points[i]), 0);
-    const double expected = expectation.values[i];
-    if (found == expected || (std::isnan(found) && std::isnan(expected))) continue;
-    if (std::isfinite(expected) && std::abs(found - expected) <= expectation.tolerances[i]) continue;
-    throw std::runtime_error(fmt::format("{} ({}) is wrong: argument {} holds {} at index {}, not {}",
-                                         contender.name, contender.detail, expectation.output, found,
-                                         core::text_of(std::span(expectation.points[i].data(), problem.rank)),
-                                         expected));
-  }
+// Of two roundings to a type, as a share of the value.
+double storage_error(DType type) {
+  if (type == DType::f8_e4m3 || type == DType::f8_e5m2) return 1.0 / 3;
+  return core::size_of(type) == 2 ? 1.0 / 64 : 0;
 }
 
 }  // namespace
 
-Contender checked(Contender contender, const core::Problem& problem, const Arguments& arguments) {
-  if (!contender.run || count_of(problem.dims, problem.rank) == 0) return contender;
-  std::vector<Expectation> expectations;
-  for (std::size_t output = 0; output < problem.tensors.size(); ++output) {
-    if (!problem.tensors[output].is_written()) continue;
-    expectations.push_back(expect(problem, arguments, output));
-    // The previous contender's results must not pass for this one's. In place, they are the inputs.
-    if (std::ranges::count(arguments, arguments[output]) > 1) continue;
-    const auto address_of = locator(problem, arguments, output);
-    for (const core::Extents& point : expectations.back().points) {
-      std::memset(address_of(point), poison, core::size_of(problem.tensors[output].type));
+Check::Check(core::Problem problem, Arguments arguments)
+    : problem_(std::move(problem)), arguments_(std::move(arguments)) {}
+
+Check::Expectation Check::expect(std::size_t output) const {
+  const int rank = problem_.rank;
+  const core::Tensor& tensor = problem_.tensors[output];
+  const core::AxisSet coupled = coupled_axes(problem_, tensor);
+  const core::Extents box = box_of(problem_, coupled);
+  const std::int64_t boxes = count_of(box, rank) == count_of(problem_.dims, rank)
+                                 ? 1
+                                 : std::max<std::int64_t>(2, points_per_output / count_of(box, rank));
+  Expectation expectation{output, {}, {}};
+  std::mt19937_64 random(output);
+  for (std::int64_t index = 0; index < boxes; ++index) {
+    core::Extents origin{};
+    for (int axis = 0; axis < rank; ++axis) {
+      const std::int64_t last = problem_.dims[axis] - box[axis];
+      origin[axis] = index < 2 ? index * last : static_cast<std::int64_t>(random() % (last + 1));
+    }
+    const core::Problem part = part_of(problem_, output, origin, box);
+    const core::Tensor& result = part.tensors[output];
+    std::vector<std::byte> memory(result.bytes);
+    Arguments arguments = arguments_;
+    arguments[output] = memory.data();
+    ref::make_scalar(part)->run(arguments.data());
+
+    const std::int64_t elements = count_of(result.dims, rank);
+    std::vector<std::byte*> addresses;
+    for (std::int64_t sample = 0; sample < std::min(elements, points_per_output); ++sample) {
+      auto element = elements <= points_per_output ? sample : static_cast<std::int64_t>(random() % elements);
+      if (elements > points_per_output && sample < 2) element = sample * (elements - 1);
+      addresses.push_back(&memory[element * core::size_of(result.type)]);
+      core::Extents& point = expectation.points.emplace_back(point_at(element, result.dims, rank));
+      for (int axis = 0; axis < rank; ++axis) point[axis] += origin[axis];
+    }
+    std::ranges::copy(values_at(addresses, result.type), std::back_inserter(expectation.values));
+  }
+
+  // A reduction's error goes with its terms, which the output's typical size stands for. In a long sum, one
+  // term may also fall on the other side of a comparison.
+  const double typical = coupled == 0 ? 1 : root_mean_square(expectation.values);
+  const double share = tensor.role == core::Role::sum ? 1e-2 : coupled != 0 ? 1e-3 : 1e-5;
+  expectation.relative_error = 1e-4 + storage_error(tensor.type);
+  expectation.absolute_error = (share + std::min(storage_error(tensor.type), 1.0 / 64)) * typical + 1e-7;
+  if (is_integer(tensor.type)) expectation.absolute_error += 1;
+  return expectation;
+}
+
+std::vector<std::byte*> Check::addresses_of(const Expectation& expectation) const {
+  const core::Tensor& tensor = problem_.tensors[expectation.output];
+  const ref::Addressing addressing(tensor, problem_.rank, tensor.dims);
+  std::vector<std::byte*> addresses;
+  addresses.reserve(expectation.points.size());
+  for (const core::Extents& point : expectation.points) {
+    addresses.push_back(static_cast<std::byte*>(arguments_[expectation.output]) +
+                        addressing.offset_of(point) * core::size_of(tensor.type));
+  }
+  return addresses;
+}
+
+void Check::verify(const Expectation& expectation, const Contender& contender) const {
+  const std::vector<float> values =
+      values_at(addresses_of(expectation), problem_.tensors[expectation.output].type);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double found = values[i];
+    const double expected = expectation.values[i];
+    if (found == expected || (std::isnan(found) && std::isnan(expected))) continue;
+    const double tolerance = expectation.relative_error * std::abs(expected) + expectation.absolute_error;
+    if (std::isfinite(expected) && std::abs(found - expected) <= tolerance) continue;
+    throw std::runtime_error(fmt::format(
+        "{} ({}) is wrong: argument {} holds {} at index {}, not {}", contender.name, contender.detail,
+        expectation.output, values[i], core::text_of(std::span(expectation.points[i].data(), problem_.rank)),
+        expectation.values[i]));
+  }
+}
+
+bool Check::is_in_place(std::size_t output) const {
+  for (std::size_t input = 0; input < problem_.tensors.size(); ++input) {
+    if (!problem_.tensors[input].is_written() && arguments_[input] == arguments_[output]) return true;
+  }
+  return false;
+}
+
+Contender Check::operator()(Contender contender) {
+  if (!contender.run || count_of(problem_.dims, problem_.rank) == 0) return contender;
+  if (expectations_.empty()) {
+    for (std::size_t output = 0; output < problem_.tensors.size(); ++output) {
+      if (problem_.tensors[output].is_written()) expectations_.push_back(expect(output));
+    }
+  }
+  bool changes_inputs = false;
+  for (const Expectation& expectation : expectations_) {
+    // The previous contender's results must not pass for this one's.
+    if (is_in_place(expectation.output)) {
+      changes_inputs = true;
+      continue;
+    }
+    for (std::byte* address : addresses_of(expectation)) {
+      std::memset(address, poison, core::size_of(problem_.tensors[expectation.output].type));
     }
   }
   contender.first_call = seconds_of(contender.run);
-  for (const Expectation& expectation : expectations) verify(expectation, contender, problem, arguments);
+  for (const Expectation& expectation : expectations_) verify(expectation, contender);
+  if (changes_inputs) expectations_.clear();
   return contender;
 }
 

@@ -1,6 +1,6 @@
 #include "bench/harness/comparison.hpp"
 
-#include "bench/harness/check.hpp"
+#include "bench/harness/geometry.hpp"
 #include "core/names.hpp"
 
 #include <omp.h>
@@ -16,6 +16,13 @@ constexpr std::size_t max_direct_arguments = 12;
 template <std::size_t>
 using Untyped = void;
 
+Job task_by_task(const Kernel& kernel, const Arguments& arguments) {
+  const auto in_turn = [](int tasks, auto task) {
+    for (int index = 0; index < tasks; ++index) task(index);
+  };
+  return [=] { kernel.run_on(in_turn, arguments); };
+}
+
 // Tries each number of arguments in turn, since a function's type must be known here.
 template <std::size_t... Index>
 Job bind_function(const Kernel& kernel, const Arguments& arguments,
@@ -28,17 +35,19 @@ Job bind_function(const Kernel& kernel, const Arguments& arguments,
   if constexpr (count < max_direct_arguments) {
     return bind_function(kernel, arguments, std::make_index_sequence<count + 1>());
   } else {
-    const auto in_turn = [](int tasks, auto task) {
-      for (int index = 0; index < tasks; ++index) task(index);
-    };
-    return [=] { kernel.run_on(in_turn, arguments); };
+    return task_by_task(kernel, arguments);
   }
 }
 
 }  // namespace
 
 Job through_pointer(const Kernel& kernel, const Arguments& arguments) {
-  return bind_function(kernel, arguments, std::make_index_sequence<1>());
+  try {
+    return bind_function(kernel, arguments, std::make_index_sequence<1>());
+  } catch (const Error&) {
+    // Its intermediate results outgrow the stack, so it has no bare function.
+    return task_by_task(kernel, arguments);
+  }
 }
 
 Job through_run(const Kernel& kernel, const Arguments& arguments) {
@@ -50,17 +59,26 @@ ThreadCount::ThreadCount(int threads) : previous_(omp_get_max_threads()) { omp_s
 ThreadCount::~ThreadCount() { omp_set_num_threads(previous_); }
 
 Comparison::Comparison(const Program& program, const Options& options, int threads,
-                       const Placements& placements)
-    : problem_(core::resolve(program, options)),
+                       const Placements& placements, std::vector<std::int64_t> extents)
+    : extents_(std::move(extents)),
+      problem_(problem_of(program, options, extents_)),
       kernel_(compile(program, options)),
       buffers_(problem_, placements),
+      check_(problem_, arguments()),
       threads_(threads) {
+  if (core::resolve(program, options).slots == 0) extents_.clear();
   add(eltjit_name, std::string(core::name_of(kernel_.backend())),
-      (threads == 1 ? through_pointer : through_run)(kernel_, arguments()));
+      (threads == 1 ? through_pointer : through_run)(kernel_, kernel_arguments()));
+}
+
+Arguments Comparison::kernel_arguments() {
+  Arguments all = arguments();
+  if (!extents_.empty()) all.push_back(extents_.data());
+  return all;
 }
 
 void Comparison::add(const std::string& name, const std::string& detail, const Job& job) {
-  contenders_.push_back(checked({name, detail, job}, problem_, arguments()));
+  contenders_.push_back(check_({name, detail, job}));
 }
 
 void Comparison::add_onednn(const OneDnnOptions& options) {

@@ -1,6 +1,7 @@
 // One program, timed beside its rivals on the same buffers.
 #pragma once
 
+#include "bench/harness/check.hpp"
 #include "bench/harness/limit.hpp"
 #include "bench/harness/onednn.hpp"
 
@@ -28,11 +29,16 @@ class ThreadCount {
 // Every contender but the limit is checked as it is added; a wrong one throws std::runtime_error.
 class Comparison {
  public:
-  Comparison(const Program& program, const Options& options, int threads, const Placements& placements = {});
+  // `extents` are the values of the dynamic ones. problem() is bound to them.
+  Comparison(const Program& program, const Options& options, int threads, const Placements& placements = {},
+             std::vector<std::int64_t> extents = {});
 
   const core::Problem& problem() const { return problem_; }
   const Kernel& kernel() const { return kernel_; }
+  // One for each tensor.
   Arguments arguments() const { return buffers_.arguments(problem_); }
+  // Those, then the extents if the kernel takes any.
+  Arguments kernel_arguments();
 
   // It starts with eltjit: the bare function on one thread, `run` on more.
   std::vector<Contender>& contenders() { return contenders_; }
@@ -43,9 +49,11 @@ class Comparison {
   std::vector<Figure> measure(const Schedule& schedule = {}) const;
 
  private:
+  std::vector<std::int64_t> extents_;
   core::Problem problem_;
   Kernel kernel_;
   Buffers buffers_;
+  Check check_;
   ThreadCount threads_;
   std::vector<Contender> contenders_;
 };

@@ -1,5 +1,6 @@
 #include "bench/harness/geometry.hpp"
 
+#include "core/errors.hpp"
 #include "ref/walk.hpp"
 
 #include <algorithm>
@@ -8,19 +9,51 @@
 
 namespace eltjit::bench {
 
+core::Problem problem_of(const Program& program, const Options& options,
+                         std::span<const std::int64_t> extents) {
+  const core::Problem problem = core::resolve(program, options);
+  if (problem.slots >> extents.size() != 0) core::reject("a dynamic extent has no value");
+  return problem;
+}
+
 std::int64_t count_of(const core::Extents& dims, int rank) {
   return std::accumulate(dims.begin(), dims.begin() + rank, std::int64_t{1}, std::multiplies<>());
 }
 
 std::int64_t bytes_moved(const core::Tensor& tensor, int rank) {
   if (tensor.role == core::Role::unread_input) return 0;
-  return tensor.blocks.empty() ? count_of(tensor.dims, rank) * core::size_of(tensor.type) : tensor.bytes;
+  std::int64_t bytes = core::size_of(tensor.type);
+  for (int axis = 0; axis < rank; ++axis) {
+    const std::int64_t block = tensor.block_on(axis);
+    bytes *= (tensor.dims[axis] + block - 1) / block * block;
+  }
+  return std::min(bytes, tensor.bytes);
 }
 
 std::int64_t bytes_moved(const core::Problem& problem) {
   std::int64_t bytes = 0;
   for (const core::Tensor& tensor : problem.tensors) bytes += bytes_moved(tensor, problem.rank);
   return bytes;
+}
+
+std::int64_t bytes_of_lines(const core::Tensor& tensor, int rank) {
+  const std::int64_t moved = bytes_moved(tensor, rank);
+  if (moved == 0 || moved >= tensor.bytes || !tensor.blocks.empty()) return moved;
+  // A run has no gap as long as a line. Runs start evenly on the multiples of `grain`.
+  const std::int64_t size = core::size_of(tensor.type);
+  std::int64_t run = size;
+  std::int64_t runs = 1;
+  std::int64_t grain = line_bytes;
+  for (const int axis : ref::axes_by_stride(tensor, rank, tensor.dims)) {
+    const std::int64_t stride = std::abs(tensor.strides[axis]) * size;
+    if (runs == 1 && stride < run + line_bytes) {
+      run += stride * (tensor.dims[axis] - 1);
+    } else {
+      runs *= tensor.dims[axis];
+      grain = std::gcd(grain, stride);
+    }
+  }
+  return std::min(runs * ((run - 1) / grain * grain + line_bytes), tensor.bytes);
 }
 
 std::string tag_of(const core::Tensor& tensor, int rank) {

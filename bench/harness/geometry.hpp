@@ -4,15 +4,25 @@
 #include "core/problem.hpp"
 
 #include <cstdint>
+#include <span>
 #include <string>
 
 namespace eltjit::bench {
+
+inline constexpr std::int64_t line_bytes = 64;
+
+// The constant problem, given the values of any dynamic extents.
+core::Problem problem_of(const Program& program, const Options& options = {},
+                         std::span<const std::int64_t> extents = {});
 
 std::int64_t count_of(const core::Extents& dims, int rank);
 
 // What a kernel must read or write of a tensor: padding counts, gaps do not.
 std::int64_t bytes_moved(const core::Tensor& tensor, int rank);
 std::int64_t bytes_moved(const core::Problem& problem);
+
+// The same in whole cache lines, which is what the memory moves.
+std::int64_t bytes_of_lines(const core::Tensor& tensor, int rank);
 
 // The positional tag of a tensor's order of axes and its blocks, such as "aBcd16b".
 std::string tag_of(const core::Tensor& tensor, int rank);

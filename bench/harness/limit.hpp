@@ -8,8 +8,13 @@ namespace eltjit::bench {
 
 inline constexpr const char* limit_name = "limit";
 
-// Copies with the problem's own streams: by plain stores, by streaming stores, and by memcpy or memset where
-// they fit. For a sum, that is just reading. They use OpenMP's present thread count, and spoil the outputs.
+// The innermost level that holds all of a problem's bytes.
+enum class Level : std::uint8_t { l1, l2, l3, memory };
+Level level_of(const core::Problem& problem);
+
+// Copies of the problem's cache lines, by every way that can be the fastest. For a sum, that is just reading.
+// A result that fits the caches stays in them, so only larger ones get streaming stores. The copies use
+// OpenMP's present thread count, and spoil the outputs and their gaps.
 std::vector<Contender> limit_contenders(const core::Problem& problem, const Arguments& arguments);
 
 }  // namespace eltjit::bench

@@ -4,8 +4,10 @@ foreach isa : ['avx2', 'avx512f']
   stream_loops += static_library(
     'stream_loops_' + isa,
     'stream_loops.cpp',
-    cpp_args: '-m' + isa,
+    cpp_args: ['-m' + isa, '-mprfchw'],
     include_directories: includes,
+    # A limit must be one in any build.
+    override_options: ['optimization=3'],
   )
 endforeach
 

@@ -18,6 +18,16 @@ struct Layout {
   bool is_same = true;  // Every element lies where the caller put it.
 };
 
+// oneDNN's descriptors start at their pointer and go forward. Its blocked ones have no gaps.
+bool is_expressible(const core::Problem& problem) {
+  return std::ranges::all_of(problem.tensors, [&](const core::Tensor& tensor) {
+    const bool has_gaps =
+        tensor.role != core::Role::unread_input && bytes_moved(tensor, problem.rank) < tensor.bytes;
+    return tensor.offset == 0 && tensor.first_byte == 0 && tensor.block_phase == core::Extents{} &&
+           (tensor.blocks.empty() || !has_gaps);
+  });
+}
+
 bool shares_one_layout(const core::Problem& problem) {
   const std::string tag = leading_tag(problem);
   return std::ranges::all_of(problem.tensors, [&](const core::Tensor& tensor) {
@@ -92,6 +102,7 @@ void add_candidates(std::vector<Candidate>& candidates, const Layout& layout, co
 
 std::vector<Contender> onednn_contenders(const core::Problem& problem, const Buffers& buffers,
                                          const OneDnnOptions& options) {
+  if (!is_expressible(problem)) return {};
   const std::vector<Layout> layouts = layouts_of(problem);
   std::vector<Candidate> candidates;
   for (const Layout& layout : layouts) {
@@ -121,7 +132,7 @@ std::vector<Contender> onednn_contenders(const core::Problem& problem, const Buf
       primitives.prepare();
       contender.run = primitives.run;
     }
-    contenders.push_back(checked(contender, layout->problem, buffers.arguments(layout->problem)));
+    contenders.push_back(Check(layout->problem, buffers.arguments(layout->problem))(contender));
   }
   return contenders;
 }

@@ -1,5 +1,6 @@
 #include "bench/harness/onednn_primitives.hpp"
 
+#include "bench/harness/bound_primitive.hpp"
 #include "ref/onednn_compat.hpp"
 
 #include <eltjit/dnnl.hpp>
@@ -14,11 +15,6 @@ namespace compat = ref::onednn;
 using Kind = Tape::Step::Kind;
 using Step = Tape::Step;
 using dnnl::algorithm;
-
-const dnnl::engine& engine() {
-  static const dnnl::engine cpu(dnnl::engine::kind::cpu, 0);
-  return cpu;
-}
 
 // These tables throw std::out_of_range for an operator that oneDNN lacks.
 algorithm binary_algorithm(Op op) {
@@ -43,6 +39,7 @@ compat::Algorithm unary_algorithm(Op op) {
       {Op::gelu_tanh, {algorithm::eltwise_gelu_tanh}},
       {Op::silu, {algorithm::eltwise_swish, 1}},
       {Op::hardswish, {algorithm::eltwise_hardswish, 1.0F / 6, 0.5F}},
+      {Op::mish, {algorithm::eltwise_mish}},
       {Op::softplus, {algorithm::eltwise_soft_relu, 1}}};
   return table.at(op);
 }
@@ -246,13 +243,11 @@ class Sequence {
 
   void prepare() {
     for (const Call& call : calls_) {
-      Bound bound{dnnl::primitive(call.description.get()), {}, {}};
-      for (const auto& [argument, slot] : call.slots) {
-        bound.memory.emplace_back(to_dnnl(tape_.slots[slot].desc), engine(), memory_[slot]);
-        bound.arguments.push_back({argument, bound.memory.back().get()});
-      }
+      BoundPrimitive bound(call.description);
+      for (const auto& [argument, slot] : call.slots)
+        bound.bind(argument, to_dnnl(tape_.slots[slot].desc), memory_[slot]);
       if (call.saved) {
-        execute(bound);
+        bound();
       } else {
         timed_.push_back(std::move(bound));
       }
@@ -260,29 +255,14 @@ class Sequence {
   }
 
   void run() const {
-    for (const Bound& bound : timed_) execute(bound);
+    for (const BoundPrimitive& bound : timed_) bound();
   }
 
  private:
-  struct Bound {
-    dnnl::primitive primitive;
-    std::vector<dnnl::memory> memory;
-    std::vector<dnnl_exec_arg_t> arguments;
-  };
-
-  // The C call is oneDNN's quickest: the C++ one builds this list anew each time. On a CPU it is synchronous.
-  void execute(const Bound& bound) const {
-    dnnl::error::wrap_c_api(
-        dnnl_primitive_execute(bound.primitive.get(), stream_.get(), static_cast<int>(bound.arguments.size()),
-                               bound.arguments.data()),
-        "could not execute a primitive");
-  }
-
   Tape tape_;
   TapeMemory memory_;
   std::vector<Call> calls_;
-  dnnl::stream stream_{engine()};
-  std::vector<Bound> timed_;
+  std::vector<BoundPrimitive> timed_;
 };
 
 }  // namespace

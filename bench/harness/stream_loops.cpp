@@ -23,7 +23,7 @@ void store(void* at, Vector value) { _mm256_storeu_si256(static_cast<Vector*>(at
 void stream(void* at, Vector value) { _mm256_stream_si256(static_cast<Vector*>(at), value); }
 #endif
 
-template <int Reads, int Writes, bool Streaming>
+template <int Reads, int Writes, bool Streaming, bool InQuarters>
 void move_bytes(std::byte* const* reads, std::byte* const* writes, std::size_t begin, std::size_t end) {
   // Local copies, which the stores cannot alias.
   std::array<std::byte*, Reads> from{};
@@ -39,7 +39,23 @@ void move_bytes(std::byte* const* reads, std::byte* const* writes, std::size_t b
     asm volatile("" : : "x"(value));
     for (int i = 0; i < Writes; ++i) (Streaming ? stream : store)(to[i] + at, value);
   };
-  constexpr std::size_t unroll = 4;
+  if constexpr (InQuarters) {
+    constexpr std::size_t line = 64;
+    constexpr std::size_t ahead = Streaming ? 512 : 1024;
+    const std::size_t quarter = (end - begin) / (8 * line) * 2 * line;
+    for (std::size_t turn = begin; turn < begin + quarter; turn += 2 * line) {
+#pragma GCC unroll 1
+      for (std::size_t at = turn; at < turn + 4 * quarter; at += quarter) {
+        for (const std::size_t offset : {ahead, ahead + line}) {
+          for (int i = 0; i < Reads; ++i) __builtin_prefetch(from[i] + at + offset);
+          for (int i = 0; i < (Streaming ? 0 : Writes); ++i) __builtin_prefetch(to[i] + at + offset, 1);
+        }
+        for (std::size_t offset = 0; offset < 2 * line; offset += sizeof(Vector)) step(at + offset);
+      }
+    }
+    begin += 4 * quarter;
+  }
+  constexpr std::size_t unroll = InQuarters ? 1 : 4;
   for (; begin + unroll * sizeof(Vector) <= end; begin += unroll * sizeof(Vector)) {
     for (std::size_t i = 0; i < unroll; ++i) step(begin + i * sizeof(Vector));
   }
@@ -48,26 +64,27 @@ void move_bytes(std::byte* const* reads, std::byte* const* writes, std::size_t b
 }
 
 template <int Reads = max_read_streams, int Writes = max_write_streams>
-StreamLoop choose(int reads, int writes, bool streaming) {
+StreamLoop choose(int reads, int writes, Manner manner) {
   if constexpr (Reads > 0) {
-    if (reads < Reads) return choose<Reads - 1, Writes>(reads, writes, streaming);
+    if (reads < Reads) return choose<Reads - 1, Writes>(reads, writes, manner);
   }
   if constexpr (Writes > 0) {
-    if (writes < Writes) return choose<Reads, Writes - 1>(reads, writes, streaming);
+    if (writes < Writes) return choose<Reads, Writes - 1>(reads, writes, manner);
   }
-  return streaming ? move_bytes<Reads, Writes, true> : move_bytes<Reads, Writes, false>;
+  if constexpr (Reads + Writes <= max_streams_in_quarters) {
+    if (manner.in_quarters)
+      return manner.streaming ? move_bytes<Reads, Writes, true, true>
+                              : move_bytes<Reads, Writes, false, true>;
+  }
+  return manner.streaming ? move_bytes<Reads, Writes, true, false> : move_bytes<Reads, Writes, false, false>;
 }
 
 }  // namespace
 
 #ifdef __AVX512F__
-StreamLoop avx512_stream_loop(int reads, int writes, bool streaming) {
-  return choose(reads, writes, streaming);
-}
+StreamLoop avx512_stream_loop(int reads, int writes, Manner manner) { return choose(reads, writes, manner); }
 #else
-StreamLoop avx2_stream_loop(int reads, int writes, bool streaming) {
-  return choose(reads, writes, streaming);
-}
+StreamLoop avx2_stream_loop(int reads, int writes, Manner manner) { return choose(reads, writes, manner); }
 #endif
 
 }  // namespace eltjit::bench

@@ -3,7 +3,6 @@
 #include "bench/harness/geometry.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <numeric>
 
@@ -16,13 +15,13 @@ class Recorder {
  public:
   Recorder(const core::Problem& problem, std::string tag, bool staged)
       : problem_(problem), tag_(std::move(tag)), staged_(staged) {
+    const core::Problem retagged = in_layout(problem, tag_);
     for (const core::Tensor& tensor : problem.tensors) {
       const Desc desc = desc_of(tensor, problem.rank);
       // Axes of extent 1 hide a layout, and oneDNN picks its kernels by the strides.
-      const core::Problem alone = in_layout({problem.rank, problem.dims, {tensor}, {}}, tag_);
+      const core::Tensor& alone = retagged.tensors[tape_.slots.size()];
       const Desc tagged(tensor.type, desc.dims(), tag_);
-      const bool is_tagged =
-          tagged.bytes() == desc.bytes() && same_addresses(tensor, alone.tensors[0], problem.rank);
+      const bool is_tagged = tagged.bytes() == desc.bytes() && same_addresses(tensor, alone, problem.rank);
       tape_.slots.push_back({is_tagged ? tagged : desc, static_cast<int>(tape_.slots.size())});
     }
   }
@@ -47,7 +46,7 @@ class Recorder {
     for (const core::Node& node : nodes) {
       const auto is_wanted = [&](int operand) { return operand >= 0 && wanted_[operand]; };
       wanted_.push_back(node.kind == core::Node::Kind::input
-                            ? std::ranges::count(backward.inputs, static_cast<int>(node.payload)) > 0
+                            ? std::ranges::count(backward.inputs, node.tensor()) > 0
                             : std::ranges::any_of(node.operands, is_wanted));
     }
     gradient_of_.assign(nodes.size(), -1);
@@ -58,12 +57,12 @@ class Recorder {
       ++argument;
     }
     for (int node = static_cast<int>(nodes.size()) - 1; node >= 0; --node) {
-      const bool passes_on = nodes[node].kind == core::Node::Kind::operation && gradient_of_[node] >= 0;
+      const bool passes_on = nodes[node].operands[0] >= 0 && gradient_of_[node] >= 0;
       if (passes_on && !differentiate(nodes[node], node)) return false;
     }
     for (const int input : backward.inputs) {
       const auto node = std::ranges::find_if(nodes, [&](const core::Node& candidate) {
-        return candidate.kind == core::Node::Kind::input && static_cast<int>(candidate.payload) == input;
+        return candidate.kind == core::Node::Kind::input && candidate.tensor() == input;
       });
       if (node == nodes.end() || gradient_of_[node - nodes.begin()] < 0) return false;
       store(gradient_of_[node - nodes.begin()], argument++);
@@ -145,11 +144,20 @@ class Recorder {
   bool record_nodes(const std::vector<core::Node>& nodes) {
     for (const core::Node& node : nodes) {
       const auto [x, y, third] = node.operands;
-      if (third >= 0) return false;
-      if (node.kind == core::Node::Kind::input) {
-        slot_of_.push_back(load(static_cast<int>(node.payload)));
+      const auto is_sum = [&](int operand) {
+        return operand >= 0 && nodes[operand].kind == core::Node::Kind::reduction;
+      };
+      // What computes on after a reduction is for oneDNN's softmax and norms, which no tape finds.
+      if (third >= 0 || node.type != DType::f32 || is_sum(x) || is_sum(y)) return false;
+      if (node.kind == core::Node::Kind::reduction && node.op == Op::add) {
+        // Its store sums it down.
+        slot_of_.push_back(slot_of_[x]);
+      } else if (node.kind == core::Node::Kind::input) {
+        slot_of_.push_back(load(node.tensor()));
       } else if (node.kind == core::Node::Kind::constant) {
         slot_of_.push_back(constant(node.as_f32()));
+      } else if (node.kind != core::Node::Kind::operation) {
+        return false;
       } else if (y >= 0) {
         slot_of_.push_back(binary(node.op, slot_of_[x], slot_of_[y]));
       } else {
@@ -171,6 +179,10 @@ class Recorder {
     const int y = node.operands[1];
     if (y < 0) {
       if (!wanted_[x]) return true;
+      if (node.kind == core::Node::Kind::reduction) {
+        add_share(x, dz);
+        return true;
+      }
       add_share(
           x, emit({Kind::unary_backward, node.op, -1, slot_of_[x], dz, keeps_results_ ? slot_of_[index] : -1},
                   Dims(dims(dz))));

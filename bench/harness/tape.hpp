@@ -46,7 +46,8 @@ struct Tape {
 };
 
 // Temporaries are f32 in the layout `tag`. With `staged`, operators see only such tensors, and copies convert
-// the others. Empty if the problem has an operator of three operands, or a derivative not known here.
+// the others. Empty unless the problem is f32 operators of one or two operands, then sums, and its
+// derivatives are known here.
 std::optional<Tape> record(const core::Problem& problem, const std::optional<Backward>& backward,
                            const std::string& tag, bool staged);
 

@@ -7,8 +7,6 @@
 namespace eltjit::bench {
 namespace {
 
-constexpr const char* unfused_name = "unfused";
-
 Kernel kernel_of(const Tape& tape, const Tape::Step& step, const Options& options) {
   using Kind = Tape::Step::Kind;
   const Desc& x = tape.slots[step.x].desc;
@@ -52,10 +50,7 @@ void add_unfused(Comparison& comparison, const std::optional<Backward>& backward
 
 void add_chain_rows(Rows& rows) {
   for (Workload& chain : chains()) {
-    chain.targets = {
-        {"Chains, against oneDNN's JIT code", {onednn_best_name}, 2, Target::Over::geometric_mean},
-        of_onednn("Every chain, against oneDNN", 1),
-        {"Every chain, against eltjit's single operators in turn", {unfused_name}, 1}};
+    chain.targets = {targets::chains, targets::every_chain, targets::fusion};
     chain.customise = [backward = chain.backward](Comparison& comparison, const Options& options) {
       add_unfused(comparison, backward, options);
     };

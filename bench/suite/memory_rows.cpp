@@ -1,6 +1,7 @@
-// The main multiply against the memory system: every size, unaligned outputs, and a consumer.
+// The main job against the memory system: every size, unaligned outputs, and a consumer.
 #include "bench/harness/stream_loops.hpp"
 #include "bench/suite/operator_rows.hpp"
+#include "core/operators.hpp"
 
 #include <fmt/format.h>
 
@@ -20,8 +21,8 @@ Dims dims_of_size(std::int64_t bytes) {
   return {elements / pixels / channels, channels, pixels / 16, 16};
 }
 
-Workload multiply(const std::string& prefix, std::int64_t bytes) {
-  Workload workload = per_channel(prefix, Op::mul, dims_of_size(bytes), "nChw16c");
+Workload of_size(const std::string& prefix, Op op, std::int64_t bytes) {
+  Workload workload = per_channel(prefix, op, dims_of_size(bytes), "nChw16c");
   workload.name = bytes < mebibyte ? fmt::format("{}/{}KiB", prefix, bytes / kibibyte)
                                    : fmt::format("{}/{}MiB", prefix, bytes / mebibyte);
   return workload;
@@ -32,30 +33,54 @@ void read_after_each(Comparison& comparison, const Options& /*options*/) {
   auto* const output = static_cast<std::byte*>(comparison.arguments().back());
   const std::size_t bytes = comparison.problem().tensors.back().bytes;
   for (Contender& contender : comparison.contenders()) {
-    contender.run = [=, produce = contender.run, consume = avx2_stream_loop(1, 0, false)] {
+    if (!contender.run) continue;
+    contender.run = [=, produce = contender.run, consume = avx2_stream_loop(1, 0)] {
       produce();
       consume(&output, nullptr, 0, bytes);
     };
   }
 }
 
+bool is_intel_midsize(std::int64_t bytes) {
+  return __builtin_cpu_is("intel") && bytes >= 4 * mebibyte && bytes <= 8 * mebibyte;
+}
+
+void add_curve(Rows& rows, Op op, std::int64_t smallest, std::int64_t largest) {
+  for (std::int64_t bytes = smallest; bytes <= largest; bytes *= 2) {
+    Workload workload = of_size(fmt::format("curve/{}", core::operator_of(op).name), op, bytes);
+    const bool is_in_memory = level_of(workload.program) == Level::memory;
+    if (bytes >= 8 * kibibyte)
+      workload.targets.push_back(is_in_memory ? targets::sizes_in_memory : targets::sizes_in_cache);
+    if (op == Op::mul && is_intel_midsize(bytes)) workload.targets.push_back(targets::intel_midsize);
+    // Three curves against oneDNN would give small tensors too much of the mean.
+    workload.only_limit = op != Op::mul;
+    workload.one_thread = bytes > 128 * mebibyte;
+    add(rows, workload);
+  }
+}
+
 }  // namespace
 
 void add_memory_rows(Rows& rows) {
-  for (std::int64_t bytes = kibibyte; bytes <= 512 * mebibyte; bytes *= 2)
-    add(rows, multiply("curve", bytes));
+  add_curve(rows, Op::mul, kibibyte, 512 * mebibyte);
+  for (const Op op : {Op::add, Op::min}) add_curve(rows, op, 8 * kibibyte, 128 * mebibyte);
 
   for (const int misalignment : {4, 16}) {
-    Workload workload = multiply(fmt::format("stores/off-by-{}", misalignment), 64 * mebibyte);
+    Workload workload = of_size(fmt::format("stores/off-by-{}", misalignment), Op::mul, 64 * mebibyte);
     workload.placements = {{2, {.misalignment = misalignment}}};
-    workload.targets = {of_limit("Unaligned outputs past the last cache, against the limit", 0.9)};
+    workload.targets = {targets::aligned_to_4};
+    if (misalignment == 16) workload.targets.push_back(targets::aligned_to_16);
     workload.only_limit = true;
     add(rows, workload);
   }
-  for (std::int64_t bytes = 2 * mebibyte; bytes <= 64 * mebibyte; bytes *= 2) {
-    Workload workload = multiply("stores/then-read", bytes);
-    workload.targets = {of_limit("With a consumer that reads the result next, against the limit", 0.9)};
-    workload.only_limit = true;
+  for (std::int64_t bytes = 8 * kibibyte; bytes <= 128 * mebibyte; bytes *= 2) {
+    Workload workload = of_size("stores/then-read", Op::mul, bytes);
+    workload.targets = {targets::consumer_ahead};
+    if (bytes >= 2 * mebibyte && bytes <= 64 * mebibyte)
+      workload.targets.push_back(targets::consumer_at_limit);
+    if (is_intel_midsize(bytes)) workload.targets.push_back(targets::intel_midsize);
+    workload.only_limit = !is_intel_midsize(bytes);
+    workload.one_thread = true;
     workload.customise = read_after_each;
     add(rows, workload);
   }

@@ -1,6 +1,9 @@
 // What a kernel costs before it runs: a cache hit, generation, and the size of its code.
+#include "bench/suite/overhead_rows.hpp"
+
 #include "bench/shapes.hpp"
 #include "bench/suite/chains.hpp"
+#include "bench/suite/onednn_reductions.hpp"
 #include "core/single_ops.hpp"
 #include "jit/generate.hpp"
 #include "ref/onednn_compat.hpp"
@@ -16,8 +19,6 @@ namespace eltjit::bench {
 namespace {
 
 namespace compat = ref::onednn;
-
-constexpr const char* creation_name = "oneDNN creation";
 
 const Dims dims{1, 512, 7, 7};
 
@@ -43,26 +44,21 @@ Contender tanh_creation() {
   });
 }
 
+// Puts both libraries' cache capacities back.
+struct Capacities {
+  std::size_t own = cache_stats().capacity;
+  int onednn = dnnl::get_primitive_cache_capacity();
+
+  ~Capacities() {
+    set_cache_capacity(own);
+    dnnl_set_primitive_cache_capacity(onednn);
+  }
+};
+
 Job ask_for_binary() {
   const Desc x(DType::f32, dims, "nChw16c");
+  generated(binary(Op::mul, x, scale_of(x), x));
   return [x, y = scale_of(x)] { benchmark::DoNotOptimize(binary(Op::mul, x, y, x)); };
-}
-
-Job ask_for(const Program& program) {
-  return [program] { benchmark::DoNotOptimize(compile(program)); };
-}
-
-// With both libraries' caches off, each call makes its code and frees it.
-std::vector<Figure> measure_uncached(const std::vector<Contender>& contenders, const Settings& settings) {
-  const ThreadCount one_thread(1);
-  const std::size_t own_capacity = cache_stats().capacity;
-  const int onednn_capacity = dnnl::get_primitive_cache_capacity();
-  set_cache_capacity(0);
-  dnnl::set_primitive_cache_capacity(0);
-  std::vector<Figure> figures = measure(contenders, settings.schedule);
-  set_cache_capacity(own_capacity);
-  dnnl::set_primitive_cache_capacity(onednn_capacity);
-  return figures;
 }
 
 std::vector<Figure> hits_on_all_cores(const Settings& settings) {
@@ -124,6 +120,18 @@ std::vector<Figure> code_size(const Settings& /*settings*/) {
 
 }  // namespace
 
+Job ask_for(const Program& program) {
+  return [program] { generated(compile(program)); };
+}
+
+std::vector<Figure> measure_uncached(const std::vector<Contender>& contenders, const Settings& settings) {
+  const ThreadCount one_thread(1);
+  const Capacities restore;
+  set_cache_capacity(0);
+  dnnl::set_primitive_cache_capacity(0);
+  return measure(contenders, settings.schedule);
+}
+
 void add_overhead_rows(Rows& rows) {
   rows.push_back(
       {"cache/hit",
@@ -131,32 +139,36 @@ void add_overhead_rows(Rows& rows) {
          const ThreadCount one_thread(1);
          return measure({{eltjit_name, "", ask_for_binary()}, binary_creation()}, settings.schedule);
        },
-       {{"A cache hit, against oneDNN's cached creation", {creation_name}, 30}}});
-  rows.push_back({"cache/hit-on-all-cores",
-                  hits_on_all_cores,
-                  {{"A cache hit on all cores at once, against one core", {"one core"}, 0.95}}});
+       {targets::cache_hit}});
+  rows.push_back({"cache/hit-on-all-cores", hits_on_all_cores, {targets::contended_hit}});
   rows.push_back(
       {"generate/binary",
        [](const Settings& settings) {
          return measure_uncached({{eltjit_name, "", ask_for_binary()}, binary_creation()}, settings);
        },
-       {{"A new binary kernel, against oneDNN's JIT creation", {creation_name}, 2}}});
-  rows.push_back({"generate/code-size",
-                  code_size,
-                  {{"A binary kernel's code, against one page", {"a page"}, 1}},
-                  0,
-                  true});
+       {targets::new_binary}});
+  rows.push_back({"generate/code-size", code_size, {targets::code_size}, 0, true});
   for (const Workload& chain : chains()) {
     rows.push_back(
         {"generate/" + chain.name,
          [program = chain.program](const Settings& settings) {
            return measure_uncached({{eltjit_name, "", ask_for(program)}, tanh_creation()}, settings);
          },
-         {{"A new chain's kernel, against oneDNN's creation of tanh", {creation_name}, 1.0 / 3}}});
+         {targets::new_chain}});
   }
-  rows.push_back({"generate/growth",
-                  growth,
-                  {{"Generating 4,000 operations, against ten times 400", {"ten of 400"}, 1 / 1.5}}});
+  for (const Dims& shape : {Dims{12, 128}, Dims{128, 768}, Dims{512, 4096}}) {
+    rows.push_back({name_of(shape, "generate/softmax"),
+                    [x = Desc(DType::f32, shape)](const Settings& settings) {
+                      Program program;
+                      program.output(x, softmax(program.input(x), {-1}));
+                      const ThreadCount one_thread(1);
+                      const Contender rival = creation<dnnl::primitive>(
+                          [md = to_dnnl(x)](const dnnl::engine& /*engine*/) { return describe_softmax(md); });
+                      return measure_uncached({{eltjit_name, "", ask_for(program)}, rival}, settings);
+                    },
+                    {targets::new_softmax}});
+  }
+  rows.push_back({"generate/growth", growth, {targets::growth}});
 }
 
 }  // namespace eltjit::bench

@@ -2,6 +2,7 @@
 #include "bench/suite/plain_loops.hpp"
 
 #include <numbers>
+#include <random>
 
 namespace eltjit::bench::plain {
 namespace {
@@ -55,6 +56,62 @@ void each_cell(const core::Problem& problem, void* const* arguments, Body body) 
 }
 
 }  // namespace
+
+void normalise_images(const core::Problem& problem, void* const* arguments) {
+  const auto p = typed<float, 3>(arguments + 1);
+  const Index pixels = problem.dims[2] * problem.dims[3];
+  const std::array mean{p[0][0], p[0][1], p[0][2]};
+  const std::array scale{p[1][0], p[1][1], p[1][2]};
+  for (Index n = 0; n < problem.dims[0]; ++n) {
+    const std::uint8_t* x = static_cast<const std::uint8_t*>(arguments[0]) + n * 3 * pixels;
+    float* z = p[2] + n * 3 * pixels;
+    each(pixels, [=](Index i) {
+      z[i] = (get(x[3 * i]) - mean[0]) * scale[0];
+      z[pixels + i] = (get(x[3 * i + 1]) - mean[1]) * scale[1];
+      z[2 * pixels + i] = (get(x[3 * i + 2]) - mean[2]) * scale[2];
+    });
+  }
+}
+
+void dropout(const core::Problem& problem, void* const* arguments) {
+  static std::mt19937 random;
+  std::bernoulli_distribution is_dropped(dropout_rate);
+  const auto p = typed<float, 3>(arguments);
+  for (Index i = 0, count = length_of<float>(problem); i < count; ++i) {
+    p[2][i] = is_dropped(random) ? 0 : p[0][i] * (1 / (1 - dropout_rate));
+  }
+}
+
+// Each angle's sine and cosine serve all heads.
+void rotary_embedding(const core::Problem& problem, void* const* arguments) {
+  const Index heads = problem.dims[0];
+  const Index tokens = problem.dims[1];
+  const Index half = problem.dims[2];
+  std::vector<float> frequencies(half), sines(half), cosines(half);
+  for (Index i = 0; i < half; ++i) frequencies[i] = std::pow(rotary_base, -static_cast<float>(i) / half);
+  for (Index token = 0; token < tokens; ++token) {
+    for (Index i = 0; i < half; ++i) sincosf(token * frequencies[i], &sines[i], &cosines[i]);
+    for (Index head = 0; head < heads; ++head) {
+      const Index row = (head * tokens + token) * 2 * half;
+      each(half,
+           [=, x = static_cast<const float*>(arguments[0]) + row, z = static_cast<float*>(arguments[2]) + row,
+            sine = sines.data(), cosine = cosines.data()](Index i) {
+             z[i] = x[i] * cosine[i] - x[half + i] * sine[i];
+             z[half + i] = x[half + i] * cosine[i] + x[i] * sine[i];
+           });
+    }
+  }
+}
+
+void causal_mask(const core::Problem& problem, void* const* arguments) {
+  const auto p = typed<float, 2>(arguments);
+  const Index width = problem.dims[2];
+  for (Index row = 0; row < problem.dims[0] * problem.dims[1]; ++row) {
+    const Index seen = std::min(row % problem.dims[1] + 1, width);
+    each(seen, [=](Index i) { p[1][row * width + i] = p[0][row * width + i]; });
+    std::fill(p[1] + row * width + seen, p[1] + (row + 1) * width, -INFINITY);
+  }
+}
 
 void se_block(const core::Problem& problem, void* const* arguments) {
   const auto p = typed<float, 4>(arguments);

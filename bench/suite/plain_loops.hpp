@@ -27,6 +27,14 @@ void copy_to_nchw(const core::Problem& problem, void* const* arguments);
 void sum(const core::Problem& problem, void* const* arguments);
 void per_channel_mul_backward(const core::Problem& problem, void* const* arguments);
 
+// u8 nhwc with three channels to f32 nchw.
+void normalise_images(const core::Problem& problem, void* const* arguments);
+inline constexpr float dropout_rate = 0.1F;
+void dropout(const core::Problem& problem, void* const* arguments);
+inline constexpr float rotary_base = 10'000;
+void rotary_embedding(const core::Problem& problem, void* const* arguments);
+void causal_mask(const core::Problem& problem, void* const* arguments);
+
 void se_block(const core::Problem& problem, void* const* arguments);
 void se_block_backward(const core::Problem& problem, void* const* arguments);
 void bias_gelu(const core::Problem& problem, void* const* arguments);

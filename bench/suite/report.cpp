@@ -1,9 +1,9 @@
 #include "bench/suite/report.hpp"
 
 #include "bench/harness/comparison.hpp"
-#include "ref/backends.hpp"
+#include "core/names.hpp"
+#include "dispatch/inspect.hpp"
 
-#include <benchmark/benchmark.h>
 #include <fmt/format.h>
 #include <omp.h>
 #include <nlohmann/json.hpp>
@@ -16,11 +16,16 @@ namespace {
 
 using Over = Target::Over;
 
-std::optional<double> ratio_of(const Result& result, const std::vector<std::string>& rivals) {
+std::optional<double> ratio_of(const Result& result, const Target& target) {
+  // Where native has no figure, it is the same code.
+  const Figure* native = target.is_native ? find_figure(result.figures, native_name) : nullptr;
+  const Figure& own = native != nullptr ? *native : result.figures.front();
   std::optional<double> least;
-  for (const std::string& rival : rivals) {
-    const Figure* figure = find_figure(result.figures, rival);
-    if (figure != nullptr) least = std::min(least.value_or(figure->ratio), figure->ratio);
+  for (const char* rival : target.rivals) {
+    const Figure* figure = rival != nullptr ? find_figure(result.figures, rival) : nullptr;
+    if (figure == nullptr) continue;
+    const double ratio = figure->ratio / own.ratio + target.allowance / own.median;
+    least = std::min(least.value_or(ratio), ratio);
   }
   return least;
 }
@@ -41,7 +46,7 @@ struct Verdict {
     return std::exp(logarithms / static_cast<double>(ranking.size()));
   }
 
-  bool is_met() const { return figure() >= target.ratio; }
+  bool is_met() const { return figure() >= target.goal; }
 
   const char* measure() const {
     if (target.over == Over::every_row) return "worst";
@@ -51,7 +56,7 @@ struct Verdict {
   std::vector<std::pair<double, std::string>> misses() const {
     std::vector<std::pair<double, std::string>> rows;
     for (const auto& [ratio, row] : ranking) {
-      if (target.over == Over::every_row && ratio < target.ratio) rows.emplace_back(ratio, row->name);
+      if (target.over == Over::every_row && ratio < target.goal) rows.emplace_back(ratio, row->name);
     }
     return rows;
   }
@@ -61,10 +66,10 @@ std::vector<Verdict> verdicts_of(std::span<const Result> results) {
   std::vector<Verdict> verdicts;
   for (const Result& result : results) {
     for (const Target& target : result.row->targets) {
-      const std::optional<double> ratio = ratio_of(result, target.rivals);
+      const std::optional<double> ratio = ratio_of(result, target);
       if (!ratio) continue;
       auto verdict = std::ranges::find_if(verdicts, [&](const Verdict& other) {
-        return other.target.name == target.name && other.target.over == target.over;
+        return std::string_view(other.target.name) == target.name && other.target.over == target.over;
       });
       if (verdict == verdicts.end()) verdict = verdicts.insert(verdict, {target, {}});
       verdict->ranking.emplace_back(*ratio, result.row);
@@ -72,19 +77,6 @@ std::vector<Verdict> verdicts_of(std::span<const Result> results) {
   }
   for (Verdict& verdict : verdicts) std::ranges::sort(verdict.ranking);
   return verdicts;
-}
-
-Ranking furthest_from_limit(const std::vector<Result>& results) {
-  Ranking ranking;
-  for (const Result& result : results) {
-    const std::optional<double> ratio = ratio_of(result, {limit_name});
-    const std::string& name = result.row->name;
-    if (ratio && name.starts_with("sweep/") && !name.ends_with(narrower_suffix))
-      ranking.emplace_back(*ratio, result.row);
-  }
-  std::ranges::sort(ranking);
-  ranking.resize(std::min<std::size_t>(ranking.size(), 10));
-  return ranking;
 }
 
 std::string text_of(const Figure& figure, const Row& row) {
@@ -121,7 +113,8 @@ std::string line_of(const Result& result) {
     if (verdict.target.over != Over::every_row) continue;
     is_judged = true;
     if (!verdict.is_met())
-      missed += fmt::format(" | MISSED {:.2f}x {}", verdict.target.ratio, verdict.target.rivals[0]);
+      missed += fmt::format(" | MISSED {:.2f}x {}{}", verdict.target.goal, verdict.target.rivals[0],
+                            verdict.target.is_native ? " with native" : "");
   }
   return line + (is_judged && missed.empty() ? " | met" : missed);
 }
@@ -130,24 +123,27 @@ std::string summary_of(const std::vector<Result>& results) {
   std::string text;
   for (const Verdict& verdict : verdicts_of(results)) {
     text += fmt::format("{:<6} {:>6.2f} of {:>5.2f}  {} ({} of {})\n", verdict.is_met() ? "met" : "MISSED",
-                        verdict.figure(), verdict.target.ratio, verdict.target.name, verdict.measure(),
+                        verdict.figure(), verdict.target.goal, verdict.target.name, verdict.measure(),
                         verdict.ranking.size());
     for (const auto& [ratio, name] : verdict.misses())
       text += fmt::format("{:>13.2f}{:13}{}\n", ratio, "", name);
   }
-  const Ranking furthest = furthest_from_limit(results);
-  if (!furthest.empty()) text += "\nThe sweep's furthest from the limit:\n";
-  for (const auto& [ratio, row] : furthest) text += fmt::format("{:>6.2f}  {}\n", ratio, row->name);
   return text;
 }
 
-std::string json_of(const std::vector<Result>& results) {
-  nlohmann::json json{
-      {"onednn", ref::onednn_version()}, {"compiler", ELTJIT_COMPILER}, {"threads", omp_get_max_threads()}};
-  for (const char* list : {"caches", "rows", "targets", "furthest"}) json[list] = nlohmann::json::array();
-  for (const auto& cache : benchmark::CPUInfo::Get().caches) {
-    if (cache.type != "Instruction") json["caches"].push_back(cache.size);
-  }
+std::string json_of(const std::vector<Result>& results, const std::vector<std::string>& failures, int seed) {
+  const dispatch::SystemInfo system = dispatch::system_info();
+  nlohmann::json json{{"onednn", system.onednn_version},
+                      {"compiler", ELTJIT_COMPILER},
+                      {"vendor", system.vendor},
+                      {"tuning", system.tuning},
+                      {"backend", core::name_of(system.backend)},
+                      {"seed", seed},
+                      {"failures", failures},
+                      {"threads", omp_get_max_threads()},
+                      {"caches", {system.l1_bytes, system.l2_bytes, system.last_cache_bytes}},
+                      {"rows", nlohmann::json::array()},
+                      {"targets", nlohmann::json::array()}};
   for (const auto& [row, figures] : results) {
     nlohmann::json& entry = json["rows"].emplace_back();
     entry = {{"name", row->name}, {"bytes", row->bytes}, {"is_size", row->is_size}};
@@ -155,15 +151,13 @@ std::string json_of(const std::vector<Result>& results) {
   }
   for (const Verdict& verdict : verdicts_of(results)) {
     json["targets"].push_back({{"name", verdict.target.name},
-                               {"rivals", verdict.target.rivals},
                                {"measure", verdict.measure()},
-                               {"goal", verdict.target.ratio},
+                               {"goal", verdict.target.goal},
                                {"figure", verdict.figure()},
                                {"met", verdict.is_met()},
                                {"rows", verdict.ranking.size()},
                                {"misses", verdict.misses()}});
   }
-  for (const auto& entry : furthest_from_limit(results)) json["furthest"].push_back(entry.second->name);
   return json.dump(1);
 }
 

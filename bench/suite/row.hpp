@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bench/harness/timer.hpp"
+#include "bench/suite/targets.hpp"
 
 #include <eltjit/kernel.hpp>
 
@@ -12,25 +13,14 @@
 
 namespace eltjit::bench {
 
-// A ratio is a rival's figure over eltjit's, so above 1 eltjit is ahead.
-struct Target {
-  enum class Over : std::uint8_t { every_row, geometric_mean, median };
-
-  std::string name;
-  std::vector<std::string> rivals;  // The fastest of these counts.
-  double ratio = 1;                 // The least that meets the target.
-  Over over = Over::every_row;
-};
-
 struct Settings {
   Schedule schedule;
   std::int64_t max_reference_elements = 1 << 20;
   bool explain = false;
   bool only_onednn = false;
+  bool no_onednn = false;
+  bool with_avx2 = false;
 };
-
-// Ends the name of a row that runs AVX2 code on a CPU with AVX-512.
-inline constexpr const char* narrower_suffix = "/avx2";
 
 struct Row {
   std::string name;                                             // Its group, then a slash, then the rest.
@@ -43,9 +33,14 @@ struct Row {
 using Rows = std::vector<Row>;
 
 void add_operator_rows(Rows& rows);
+void add_function_rows(Rows& rows);
+void add_type_rows(Rows& rows);
 void add_chain_rows(Rows& rows);
+void add_reduction_rows(Rows& rows);
+void add_extent_rows(Rows& rows);
 void add_overhead_rows(Rows& rows);
 void add_memory_rows(Rows& rows);
-void add_sweep_rows(Rows& rows);
+// Each seed gives other problems.
+void add_sweep_rows(Rows& rows, int seed);
 
 }  // namespace eltjit::bench

@@ -1,5 +1,6 @@
 #include "bench/suite/vector_math.hpp"
 
+#include "bench/suite/targets.hpp"
 #include "ref/scalar_operators.hpp"
 
 #include <immintrin.h>
@@ -10,59 +11,103 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numbers>
 
 // Both libraries name a function after its vector's width.
 #ifdef __AVX512F__
-using Vector = __m512;
-#define LIBMVEC(name) _ZGVeN16v_##name##f
+using Floats = __m512;
+using Doubles = __m512d;
+#define LIBMVEC(operands, name) _ZGVeN16##operands##_##name##f
+#define LIBMVEC_F64(name) _ZGVeN8v_##name
 #define SLEEF(name, bound) Sleef_##name##f16_##bound##avx512f
 #else
-using Vector = __m256;
-#define LIBMVEC(name) _ZGVdN8v_##name##f
+using Floats = __m256;
+using Doubles = __m256d;
+#define LIBMVEC(operands, name) _ZGVdN8##operands##_##name##f
+#define LIBMVEC_F64(name) _ZGVdN4v_##name
 #define SLEEF(name, bound) Sleef_##name##f8_##bound##avx2
 #endif
 
 // glibc declares these only under -ffast-math.
-extern "C" Vector LIBMVEC(tanh)(Vector), LIBMVEC(exp)(Vector), LIBMVEC(log)(Vector), LIBMVEC(erf)(Vector);
+extern "C" {
+Floats LIBMVEC(v, tanh)(Floats), LIBMVEC(v, exp)(Floats), LIBMVEC(v, log)(Floats), LIBMVEC(v, erf)(Floats),
+    LIBMVEC(v, sin)(Floats), LIBMVEC(v, cos)(Floats), LIBMVEC(vv, pow)(Floats, Floats);
+Doubles LIBMVEC_F64(tanh)(Doubles), LIBMVEC_F64(exp)(Doubles), LIBMVEC_F64(log)(Doubles);
+}
 
 namespace eltjit::bench {
 namespace {
 
+using Loop = void (*)(void* const* arguments, std::size_t bytes);
+
 struct Function {
   Op op;
-  const char* name;
-  void (*loop)(const void* x, void* z, std::size_t bytes);
+  Loop loop;
+  DType type = DType::f32;
+  const char* name = libmvec_name;
 };
 
 template <auto Call>
-void loop(const void* x, void* z, std::size_t bytes) {
-  for (std::size_t i = 0; i < bytes / sizeof(Vector); ++i) {
-    static_cast<Vector*>(z)[i] = Call(static_cast<const Vector*>(x)[i]);
-  }
+void loop(void* const* arguments, std::size_t bytes) {
+  using Vector = decltype(Call({}));
+  const auto* x = static_cast<const Vector*>(arguments[0]);
+  auto* z = static_cast<Vector*>(arguments[1]);
+  for (std::size_t i = 0; i < bytes / sizeof(Vector); ++i) z[i] = Call(x[i]);
 }
 
-std::vector<Function> functions() {
-  return {
 #if ELTJIT_WITH_LIBMVEC
-    {Op::tanh, libmvec_name, loop<LIBMVEC(tanh)>}, {Op::exp, libmvec_name, loop<LIBMVEC(exp)>},
-        {Op::log, libmvec_name, loop<LIBMVEC(log)>}, {Op::erf, libmvec_name, loop<LIBMVEC(erf)>},
+void pow_loop(void* const* arguments, std::size_t bytes) {
+  const auto* x = static_cast<const Floats*>(arguments[0]);
+  const auto* y = static_cast<const Floats*>(arguments[1]);
+  auto* z = static_cast<Floats*>(arguments[2]);
+  for (std::size_t i = 0; i < bytes / sizeof(Floats); ++i) z[i] = LIBMVEC(vv, pow)(x[i], y[i]);
+}
+
+Floats sigmoid_of(Floats x) { return 1.0F / (1.0F + LIBMVEC(v, exp)(-x)); }
+Floats silu_of(Floats x) { return x / (1.0F + LIBMVEC(v, exp)(-x)); }
+Floats gelu_of(Floats x) {
+  return x * (0.5F + 0.5F * LIBMVEC(v, erf)(x * (std::numbers::sqrt2_v<float> / 2)));
+}
+#endif
+
+std::vector<Function> functions() {
+  std::vector<Function> all;
+#if ELTJIT_WITH_LIBMVEC
+  all = {{Op::tanh, loop<LIBMVEC(v, tanh)>},
+         {Op::exp, loop<LIBMVEC(v, exp)>},
+         {Op::log, loop<LIBMVEC(v, log)>},
+         {Op::erf, loop<LIBMVEC(v, erf)>},
+         {Op::sin, loop<LIBMVEC(v, sin)>},
+         {Op::cos, loop<LIBMVEC(v, cos)>},
+         {Op::pow, pow_loop},
+         {Op::sigmoid, loop<sigmoid_of>},
+         {Op::silu, loop<silu_of>},
+         {Op::gelu, loop<gelu_of>},
+         {Op::tanh, loop<LIBMVEC_F64(tanh)>, DType::f64},
+         {Op::exp, loop<LIBMVEC_F64(exp)>, DType::f64},
+         {Op::log, loop<LIBMVEC_F64(log)>, DType::f64}};
 #endif
 #if ELTJIT_WITH_SLEEF && defined(__AVX2__)
-        {Op::tanh, "SLEEF u10", loop<SLEEF(tanh, u10)>}, {Op::tanh, "SLEEF u35", loop<SLEEF(tanh, u35)>},
-        {Op::exp, "SLEEF u10", loop<SLEEF(exp, u10)>}, {Op::log, "SLEEF u10", loop<SLEEF(log, u10)>},
-        {Op::log, "SLEEF u35", loop<SLEEF(log, u35)>}, {Op::erf, "SLEEF u10", loop<SLEEF(erf, u10)>},
+  all.insert(all.end(), {{Op::tanh, loop<SLEEF(tanh, u10)>, DType::f32, "SLEEF u10"},
+                         {Op::tanh, loop<SLEEF(tanh, u35)>, DType::f32, "SLEEF u35"},
+                         {Op::exp, loop<SLEEF(exp, u10)>, DType::f32, "SLEEF u10"},
+                         {Op::log, loop<SLEEF(log, u10)>, DType::f32, "SLEEF u10"},
+                         {Op::log, loop<SLEEF(log, u35)>, DType::f32, "SLEEF u35"},
+                         {Op::erf, loop<SLEEF(erf, u10)>, DType::f32, "SLEEF u10"}});
 #endif
-  };
+  return all;
 }
 
 }  // namespace
 
 void add_vector_math(Comparison& comparison, Op op) {
-  const Arguments arguments = comparison.arguments();
-  const std::size_t bytes = comparison.problem().tensors[0].bytes;
+  const core::Tensor& x = comparison.problem().tensors[0];
   for (const Function& function : functions()) {
-    if (function.op == op)
-      comparison.add(function.name, "", [=] { function.loop(arguments[0], arguments[1], bytes); });
+    if (function.op != op || function.type != x.type) continue;
+    comparison.add(function.name, "",
+                   [loop = function.loop, arguments = comparison.arguments(), bytes = x.bytes] {
+                     loop(arguments.data(), bytes);
+                   });
   }
 }
 

@@ -5,12 +5,11 @@
 
 namespace eltjit::bench {
 
-inline constexpr const char* libmvec_name = "libmvec";
-
-// For tanh, exp, log or erf of a dense f32 tensor whose length is a multiple of 16.
+// For a function of dense f32 or f64 tensors whose length is a multiple of 16. gelu, sigmoid and silu are
+// composed of erf and exp.
 void add_vector_math(Comparison& comparison, Op op);
 
-// Gives each contender its worst error, over every 257th float of a magnitude in [2^-15, 11).
+// Gives each contender its worst error in f32, over every 257th float of a magnitude in [2^-15, 11).
 void measure_errors(Comparison& comparison, Op op);
 
 }  // namespace eltjit::bench

@@ -1,17 +1,24 @@
-// Makes rows of a program: on one thread and on all, for each ISA that the CPU has.
+// Makes rows of a program, on one thread and on all.
 #pragma once
 
 #include "bench/harness/comparison.hpp"
+#include "bench/harness/geometry.hpp"
 #include "bench/suite/plain_loops.hpp"
 #include "bench/suite/row.hpp"
+#include "core/names.hpp"
 
 namespace eltjit::bench {
 
-inline constexpr const char* plain_name = "plain loop";
-
-// The innermost level that holds all of a program's bytes.
-enum class Level : std::uint8_t { l1, l2, l3, memory };
 Level level_of(const Program& program);
+
+// Such as "sums/nchw/1x512x7x7".
+template <class... Parts>
+std::string name_of(const Dims& dims, const Parts&... parts) {
+  return ((std::string(parts) + "/") + ...) + core::text_of(dims);
+}
+
+// One shape for each level of the memory, in f32.
+inline const Dims tiny{1, 64, 7, 7}, small{1, 512, 7, 7}, medium{1, 256, 56, 56}, large{32, 512, 28, 28};
 
 struct Workload {
   std::string name;
@@ -21,19 +28,21 @@ struct Workload {
   Options options = {};
   Placements placements = {};
   std::optional<Backward> backward = std::nullopt;
+  std::vector<std::int64_t> extents = {};  // The values of the dynamic ones.
+  // Adds oneDNN's contenders, where they do not follow from the program.
+  std::function<void(Comparison&, const Settings&)> onednn = nullptr;
   // Adds or changes contenders, on one thread.
   std::function<void(Comparison&, const Options&)> customise = nullptr;
   std::vector<Target> thread_targets = {};
-  bool only_limit = false;  // No oneDNN, and no row on all threads.
+  bool only_limit = false;  // No oneDNN, no row on all threads, and only its own targets.
+  bool one_thread = false;  // No row on all threads.
 };
 
 // The gradient of `forward`, as a workload whose rivals use their own backward operators.
 Workload backward_of(std::string name, const Program& forward, const std::vector<int>& inputs);
 
-// A target against the limit for a row's bytes.
-Target of_limit(std::string name, double ratio);
-// A target against the fastest that oneDNN can do, be that reference code.
-Target of_onednn(std::string name, double ratio);
+// Throws unless generated code runs it.
+const Kernel& generated(const Kernel& kernel);
 
 void add(Rows& rows, const Workload& workload);
 

@@ -1,0 +1,137 @@
+// Types other than f32, and what models need them for.
+#include "bench/suite/workload.hpp"
+#include "core/operators.hpp"
+#include "core/single_ops.hpp"
+
+#include <cmath>
+#include <cstring>
+
+namespace eltjit::bench {
+namespace {
+
+Program scaled_add(const Desc& x) {
+  Program program;
+  const Value first = program.input(x);
+  const Value second = program.input(x);
+  const Value first_scale = program.input({DType::f32, {}});
+  const Value second_scale = program.input({DType::f32, {}});
+  program.output(x, first * first_scale + second * second_scale);
+  return program;
+}
+
+void add_narrow_types(Rows& rows) {
+  for (const Dims& dims : {small, Dims{32, 256, 56, 56}}) {
+    for (const DType type : {DType::bf16, DType::f16, DType::s8, DType::u8}) {
+      const Desc x(type, dims, "nhwc");
+      const Op op = core::size_of(type) == 2 ? Op::mul : Op::add;
+      Workload workload{name_of(dims, "types", core::operator_of(op).name, core::name_of(type)),
+                        core::binary_program(op, x, x, x),
+                        {},
+                        plain::flat(op, type)};
+      if (dims != small) workload.targets = {op == Op::mul ? targets::halves : targets::bytes};
+      if (dims == small && type == DType::s8) workload.targets = {targets::s8_add};
+      add(rows, workload);
+    }
+    add(rows, {name_of(dims, "types/scaled-add/s8"),
+               scaled_add({DType::s8, dims, "nhwc"}),
+               {dims == small ? targets::scaled_s8_add : targets::bytes},
+               plain::scaled_s8_add});
+  }
+}
+
+Program selection(const Desc& x) {
+  Program program;
+  const Value condition = program.input(x.with_type(DType::boolean));
+  const Value first = program.input(x);
+  program.output(x, select(condition, first, program.input(x)));
+  return program;
+}
+
+void add_wide_types(Rows& rows) {
+  for (const DType type : {DType::f64, DType::s32, DType::s64}) {
+    for (const Dims& dims : {small, Dims{1, 256, 28, 28}, Dims{16, 512, 28, 28}}) {
+      const Desc x(type, dims);
+      for (const bool is_add : {true, false}) {
+        add(rows, {.name = name_of(dims, "types", is_add ? "add" : "select", core::name_of(type)),
+                   .program = is_add ? core::binary_program(Op::add, x, x, x) : selection(x),
+                   .targets = {targets::wide_types},
+                   .only_limit = true});
+      }
+    }
+  }
+}
+
+void add_transposes(Rows& rows) {
+  const auto add_copy = [&](DType type, const Dims& dims, const std::string& from, const std::string& to) {
+    const Desc x(type, dims, from);
+    Workload workload{name_of(dims, "transposes", core::name_of(type), from + "-to-" + to),
+                      core::copy_program(x, {type, dims, to}),
+                      {targets::narrow_transpose, targets::narrow_reorder}};
+    workload.one_thread = true;
+    workload.customise = [bytes = x.bytes()](Comparison& comparison, const Options& /*options*/) {
+      comparison.contenders().push_back(
+          {"memcpy", "", [bytes, p = comparison.arguments()] { std::memcpy(p[1], p[0], bytes); }});
+    };
+    add(rows, workload);
+  };
+  for (const DType type : {DType::s8, DType::bf16}) {
+    add_copy(type, {384, 256}, "ab", "ba");
+    for (const char* layout : {"nhwc", "nChw16c"}) {
+      add_copy(type, {1, 128, 28, 28}, "nchw", layout);
+      add_copy(type, {1, 128, 28, 28}, layout, "nchw");
+    }
+    add_copy(type, {1, 128, 28, 28}, "nhwc", "nChw16c");
+  }
+}
+
+Program normalised_images(const Dims& dims) {
+  Program program;
+  const Value pixel = program.input({DType::u8, dims, "nhwc"});
+  const Value centre = program.input({DType::f32, {3}, "c"});
+  program.output({DType::f32, dims, "nchw"}, (pixel - centre) * program.input({DType::f32, {3}, "c"}));
+  return program;
+}
+
+Workload dropout() {
+  const Desc desc(DType::f32, {64, 768});
+  Program program;
+  const Value x = program.input(desc);
+  const Value chance = program.uniform(program.input({DType::s64, {}}));
+  program.output(desc, select(chance < plain::dropout_rate, 0, x * (1 / (1 - plain::dropout_rate))));
+  Workload workload{name_of(desc.dims(), "models/dropout"), program, {targets::dropout}};
+  // It draws another mask, so it cannot be checked.
+  workload.customise = [](Comparison& comparison, const Options& /*options*/) {
+    comparison.contenders().push_back(
+        {plain_name, "std::mt19937", [&problem = comparison.problem(), arguments = comparison.arguments()] {
+           plain::dropout(problem, arguments.data());
+         }});
+  };
+  return workload;
+}
+
+Workload causal_mask() {
+  const Desc desc(DType::f32, {12, 128, 128});
+  Program program;
+  program.output(desc, select(program.index(2) <= program.index(1), program.input(desc), -INFINITY));
+  return {name_of(desc.dims(), "models/causal-mask"), program, {targets::positions}, plain::causal_mask};
+}
+
+}  // namespace
+
+void add_type_rows(Rows& rows) {
+  add_narrow_types(rows);
+  add_wide_types(rows);
+  add_transposes(rows);
+  for (const Dims& dims : {Dims{1, 3, 224, 224}, Dims{16, 3, 224, 224}}) {
+    add(rows, {name_of(dims, "models/images"),
+               normalised_images(dims),
+               {targets::images},
+               plain::normalise_images});
+  }
+  for (Workload workload : {dropout(), causal_mask()}) {
+    workload.only_limit = true;
+    add(rows, workload);
+  }
+}
+
+}  // namespace eltjit::bench
