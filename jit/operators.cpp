@@ -42,7 +42,6 @@ Vec leaky_relu(Vec x, Vec slope) {
 
 Vec lower_operator(Op op, const std::array<Vec, 3>& operands, Accuracy accuracy) {
   const auto [x, y, z] = operands;
-  const bool fast = accuracy == Accuracy::fast;
   switch (op) {
     case Op::add: return x + y;
     case Op::sub: return x - y;
@@ -77,24 +76,7 @@ Vec lower_operator(Op op, const std::array<Vec, 3>& operands, Accuracy accuracy)
     case Op::bit_not: return ~x;
     case Op::shift_left: return shift_left(x, y);
     case Op::shift_right: return shift_right_signed(x, y);
-    default: break;
-  }
-  if (x.type != Type::f32)
-    throw Error(Error::Code::unsupported, "the generator has this function only in f32");
-  switch (op) {
-    case Op::rsqrt: return x.constant(1) / sqrt(x);
-    case Op::tanh: return fast ? math::fast_tanh(x) : math::tanh(x);
-    case Op::exp: return math::exp(x);
-    case Op::log: return math::log(x);
-    case Op::erf: return math::erf(x);
-    case Op::sigmoid: return math::sigmoid(x);
-    case Op::gelu: return fast ? math::fast_gelu(x) : math::gelu(x);
-    case Op::gelu_tanh: return math::gelu_tanh(x);
-    case Op::silu: return math::silu(x);
-    case Op::hardswish: return math::hardswish(x);
-    case Op::hardsigmoid: return math::hardsigmoid(x);
-    case Op::softplus: return math::softplus(x);
-    default: throw Error(Error::Code::unsupported, "an operator has no lowering");
+    default: return math::apply(op, x, y, accuracy);
   }
 }
 

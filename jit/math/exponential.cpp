@@ -1,68 +1,69 @@
-// exp, log, and softplus, which is made of both.
+// Exponentials and logarithms, and the activations that are made of them.
+#include "jit/math/binary.hpp"
 #include "jit/math/coefficients.hpp"
-#include "jit/math/functions.hpp"
-#include "jit/math/idioms.hpp"
-
-#include <limits>
+#include "jit/math/formulas.hpp"
 
 namespace eltjit::jit::math {
 namespace {
 
-// e^x rounds to 0 below the one and to infinity above the other.
-constexpr float exp_lowest = -104;
-constexpr float exp_highest = 89;
-
-// e^x = 2^n e^r. As 2^n may be no normal float, it is applied in two steps: `lift`, then the rest.
-Vec exp_in_steps(Vec x, Vec lift) {
-  const auto [n, power] = nearest_exponent(x, x.constant(log2e), 127);
-  const Vec r = fnma(n, x.constant(ln2_rest), fnma(n, x.constant(ln2), x));
-  return fma(r * lift, polynomial(r, coefficients::exp), lift) * int_sub(power, lift);
+Vec exp_of(const WideExponent& exponent) {
+  return exponent.power_of_e(less_multiple_of_ln2(exponent.bounded(), exponent.n()), coefficients::exp);
 }
 
 // log(1 + f) = 2 atanh(s) for s = f / (2 + f). As 2 s = f - s f, the rounding of s touches only a correction.
-Vec log_of_one_plus(Vec f, std::span<const float> atanh_series) {
+Vec log_of_one_plus(Vec f, const Numbers& atanh_series) {
   const Vec s = f / (f + f.constant(2));
   const Vec w = normal_square(s);
   return fnma(s, fnma(w, polynomial(w, atanh_series), f), f);
 }
 
-// The bits of a positive x, less `origin`, with the exponent field running on below 0 for a subnormal.
-// Converting a subnormal's bits as an integer normalises them.
-Vec normalised_bits(Vec x, std::uint32_t origin) {
-  constexpr std::uint32_t smallest_normal = 1U << 23U;
-  constexpr auto converted = std::bit_cast<std::uint32_t>(float{smallest_normal});
-  const Vec border = x.bits(smallest_normal);
-  return int_sub(int_add(to_float(int_min(x, border)), int_max(x, border)), x.bits(converted + origin));
+// From here on, e^-x is lost beside 1.
+double decayed(Vec x) { return by_type(x, 20, 40); }
+
+// 2 (h p + h - 1/2) for h = 2^(n - 1), which cannot overflow, and p = e^r - 1. Where x is tiny, the lowered
+// square puts that below x, and the maximum gives x. It gives -0 and NaN too.
+Vec bounded_expm1(Vec bounded, Vec x) {
+  const auto [n, half_power] = nearest_exponent(bounded, x.constant(log2e), -1);
+  const Vec r = less_multiple_of_ln2(bounded, n);
+  const Vec p = fma(lowered_square(r), polynomial(r, coefficients::expm1), r);
+  const Vec half = fma(half_power, p, half_power - x.constant(0.5));
+  return raw_max(half + half, x);
 }
 
 }  // namespace
 
-Vec exp(Vec x) {
-  const Vec bounded = within(x, exp_lowest, exp_highest);
-  return exp_in_steps(bounded, select(bounded, x.constant(0x1p-32F), x.constant(0x1p32F)));
+Vec exp(Vec x) { return exp_of(WideExponent(x)); }
+
+Vec expm1(Vec x) { return bounded_expm1(within(x, -decayed(x), by_type(x, 89, 710)), x); }
+
+Vec elu(Vec x, Vec alpha) {
+  const Vec curve = bounded_expm1(within(x, -decayed(x), 0), x);
+  // Above 0 the curve is x already.
+  if (alpha.known() == 1) return curve;
+  const Vec is_positive = compare(x, Compare::gt, x.constant(0));
+  return curve * select(is_positive, x.constant(1), alpha);
 }
 
-// x = 2^n m, with m from sqrt(1/2) to sqrt(2).
 Vec log(Vec x) {
-  using Limits = std::numeric_limits<float>;
-  constexpr auto root_half = std::bit_cast<std::uint32_t>(std::numbers::sqrt2_v<float> / 2);
-  const Vec bits = normalised_bits(x, root_half);
-  const Vec m = int_add(bits & x.bits(0x007FFFFF), x.bits(root_half));
-  const Vec log_m = log_of_one_plus(m - x.constant(1), coefficients::log);
-  const Vec finite = fma(to_float(shift_right_signed(bits, 23)), x.constant(ln2), log_m);
-  // The difference wins only where it is infinity or NaN.
-  const Vec positive = raw_max(finite, x - x.constant(Limits::max()));
-  const Vec zero = x.constant(0);
-  const Vec nan_or_minus_infinity = compare(x, Compare::lt, zero) | x.constant(-Limits::infinity());
-  return select(compare(x, Compare::le, zero), nan_or_minus_infinity, positive);
+  const auto [n, m] = decompose(x, std::numbers::sqrt2 / 2);
+  return fma(n, x.constant(ln2), log_of_one_plus(m - x.constant(1), coefficients::log));
+}
+
+// log(u) for the rounded u = 1 + x, and its slope times what that rounding took.
+Vec log1p(Vec x) {
+  const Vec one = x.constant(1);
+  const Vec u = x + one;
+  // At either end the logarithm is infinite, and must not meet a NaN.
+  const Vec correction = raw_min((x - (u - one)) / u, one);
+  return (log(u) + correction) | sign_bit(x);
 }
 
 // max(x, 0) + log(1 + e^-|x|).
 Vec softplus(Vec x) {
-  // Past 20 the logarithm is lost beside x, so it need not become subnormal.
-  const Vec minus_magnitude = within(x, exp_lowest, 20) | x.constant(-0.0F);
-  const Vec decay = exp_in_steps(minus_magnitude, x.constant(0x1p-32F));
-  return log_of_one_plus(decay, coefficients::softplus) + at_least(x, 0);
+  const Vec decay =
+      exp_of(WideExponent(at_most(x, decayed(x)) | x.constant(-0.0), WideExponent::Sign::negative));
+  // Where the decay is tiny it is its own logarithm, and the minimum gives it.
+  return raw_min(log_of_one_plus(decay + negligible(x), coefficients::softplus), decay) + at_least(x, 0);
 }
 
 }  // namespace eltjit::jit::math

@@ -3,25 +3,11 @@
 
 #include "jit/vector_code.hpp"
 
+#include <eltjit/kernel.hpp>
+
 namespace eltjit::jit::math {
 
-// exponential.cpp
-Vec exp(Vec x);
-Vec log(Vec x);
-Vec softplus(Vec x);
-
-// saturating.cpp
-Vec tanh(Vec x);
-Vec fast_tanh(Vec x);
-Vec erf(Vec x);
-
-// gates.cpp
-Vec sigmoid(Vec x);
-Vec silu(Vec x);
-Vec gelu_tanh(Vec x);
-Vec gelu(Vec x);
-Vec fast_gelu(Vec x);
-Vec hardsigmoid(Vec x);
-Vec hardswish(Vec x);
+// On f32 or f64. Only pow and elu read y.
+Vec apply(Op op, Vec x, Vec y, Accuracy accuracy);
 
 }  // namespace eltjit::jit::math

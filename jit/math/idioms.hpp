@@ -1,60 +1,59 @@
 // Short sequences of primitives that the functions share.
+//
+// An operation whose result underflows takes Intel's CPUs some 150 cycles. So no formula lets a step
+// underflow for a normal or infinite input, unless the true result is subnormal: see `negligible` and
+// `Exponent`.
 #pragma once
 
-#include "jit/vector_code.hpp"
+#include "jit/math/numbers.hpp"
 
-#include <cstdint>
+#include <limits>
 #include <numbers>
-#include <span>
 
 namespace eltjit::jit::math {
 
-inline constexpr float ln2 = std::numbers::ln2_v<float>;
-inline constexpr float log2e = std::numbers::log2e_v<float>;
-// What rounding took from ln2.
-inline constexpr auto ln2_rest = static_cast<float>(std::numbers::ln2 - double{ln2});
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+using std::numbers::ln2;
+using std::numbers::log2e;
 
-// Added to a square, it changes no result and keeps the square from being subnormal, which is slow.
-inline constexpr float negligible = 0x1p-60F;
+inline bool has_avx512(Vec x) { return x.code->unit().is_avx512; }
 
-inline Vec abs(Vec x) { return x & x.bits(0x7FFFFFFF); }
-inline Vec negate(Vec x) { return x ^ x.constant(-0.0F); }
+inline Vec sign_bit(Vec x) { return x & x.constant(-0.0); }
+inline Vec abs(Vec x) { return x & x.bits(by_type<std::uint64_t>(x, 0x7FFFFFFF, 0x7FFFFFFFFFFFFFFF)); }
 inline Vec square(Vec x) { return x * x; }
-inline Vec normal_square(Vec x) { return fma(x, x, x.constant(negligible)); }
+
+// Added to a square or a tiny number, it changes no result, and keeps later steps from underflowing.
+inline Vec negligible(Vec x) { return x.constant(by_type(x, 0x1p-60, 0x1p-200)); }
+inline Vec normal_square(Vec x) { return fma(x, x, negligible(x)); }
+// The same, but negative at 0, for formulas in which that keeps the sign of -0.
+inline Vec lowered_square(Vec x) { return fms(x, x, negligible(x)); }
 
 // These three pass NaN on.
-inline Vec at_least(Vec x, float low) { return raw_max(x.constant(low), x); }
-inline Vec at_most(Vec x, float high) { return raw_min(x.constant(high), x); }
-inline Vec within(Vec x, float low, float high) { return at_most(at_least(x, low), high); }
+inline Vec at_least(Vec x, double low) { return raw_max(x.constant(low), x); }
+inline Vec at_most(Vec x, double high) { return raw_min(x.constant(high), x); }
+inline Vec within(Vec x, double low, double high) { return at_most(at_least(x, low), high); }
 
-// min(|x|, high), and `high` for a NaN. In this order the constant needs no register.
-inline Vec capped_magnitude(Vec x, float high) { return raw_min(abs(x), x.constant(high)); }
+// min(|x|, high). For a NaN it is `high` or NaN.
+inline Vec capped_magnitude(Vec x, double high) {
+  return has_avx512(x) ? min_magnitude(x.constant(high), x) : raw_min(abs(x), x.constant(high));
+}
 
 // By Horner's rule, from the constant term up. A `scale` that is a power of two is exact and free.
-inline Vec polynomial(Vec x, std::span<const float> coefficients, float scale = 1) {
-  const auto term = [&](std::size_t power) { return x.constant(coefficients[power] * scale); };
-  std::size_t power = coefficients.size() - 2;
-  const bool monic = coefficients.back() * scale == 1;
+inline Vec polynomial(Vec x, const Numbers& coefficients, double scale = 1) {
+  const auto term = [&](std::size_t power) { return x.constant(coefficients.value(x, power) * scale); };
+  std::size_t power = coefficients.size(x) - 2;
+  const bool monic = coefficients.value(x, power + 1) * scale == 1;
   Vec sum = monic ? x + term(power) : fma(x, term(power + 1), term(power));
   while (power-- > 0) sum = fma(sum, x, term(power));
   return sum;
 }
 
-inline Vec rational(Vec x, std::span<const float> numerator, std::span<const float> denominator) {
+inline Vec rational(Vec x, const Numbers& numerator, const Numbers& denominator) {
   const Vec above = polynomial(x, numerator);
   return above / polynomial(x, denominator);
 }
 
-struct Exponent {
-  Vec n;      // A whole number.
-  Vec power;  // 2^(n + offset), where that is normal.
-};
-
-// For n the whole number nearest to a * b. Adding 1.5 * 2^23 leaves n in the low bits of the sum.
-inline Exponent nearest_exponent(Vec a, Vec b, int offset = 0) {
-  const Vec shifter = a.constant(0x1.8p23F + static_cast<float>(127 + offset));
-  const Vec shifted = fma(a, b, shifter);
-  return {shifted - shifter, shift_left(shifted, 23)};
-}
+// Adding this rounds a small number to a whole one, and leaves that in the low bits of the sum.
+inline double shifter(Vec x) { return 1.5 * two_to(mantissa_bits(x)); }
 
 }  // namespace eltjit::jit::math

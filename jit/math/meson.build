@@ -1,1 +1,10 @@
-sources += files('exponential.cpp', 'gates.cpp', 'saturating.cpp')
+sources += files(
+  'binary.cpp',
+  'exponential.cpp',
+  'functions.cpp',
+  'gates.cpp',
+  'native.cpp',
+  'power.cpp',
+  'saturating.cpp',
+  'trigonometric.cpp',
+)
