@@ -17,6 +17,7 @@ sources += files(
   'reductions.cpp',
   'self_overlap.cpp',
   'single_ops.cpp',
+  'slopes.cpp',
   'ties.cpp',
   'typing.cpp',
 )

@@ -2,28 +2,14 @@
 
 #include "core/errors.hpp"
 #include "core/names.hpp"
+#include "core/slopes.hpp"
 #include "core/ties.hpp"
 
 #include <algorithm>
 #include <iterator>
-#include <numbers>
 
 namespace eltjit::core {
 namespace {
-
-template <class T>
-constexpr T root_half = std::numbers::sqrt2_v<T> / 2;
-template <class T>
-constexpr T inverse_root_pi = std::numbers::inv_sqrtpi_v<T>;
-
-// The constant that suits the type of x.
-Value by_type(const Value& x, float if_f32, double if_f64) {
-  return x.type() == DType::f32 ? Value(if_f32) : Value(if_f64);
-}
-
-Value within(const Value& x, float if_f32, double if_f64) {
-  return clamp(x, by_type(x, -if_f32, -if_f64), by_type(x, if_f32, if_f64));
-}
 
 Shares flat(const Site& /*site*/) { return {}; }
 
@@ -35,32 +21,6 @@ Shares clamp_shares(const Site& at) {
   const Shares upper = extremum(Op::min, max(at.x, at.y), at.z, at.g);
   const Shares lower = extremum(Op::max, at.x, at.y, *upper[0]);
   return {lower[0], lower[1], upper[1]};
-}
-
-// The next four clamp x to where the slope has rounded to 0 or 1, so that an infinity gives no NaN.
-Value gelu_slope(const Value& x) {
-  const Value t = within(x, 15, 40) * root_half<double>;
-  return fma(t * inverse_root_pi<double>, exp(-t * t), fma(erf(t), 0.5F, 0.5F));
-}
-
-template <class T>
-Value gelu_tanh_slope(const Value& unbounded) {
-  constexpr T linear = 4 * root_half<T> * inverse_root_pi<T>;
-  constexpr T cubic = linear * static_cast<T>(0.044715);
-  const Value x = within(unbounded, 12, 23);
-  const Value square = x * x;
-  const Value gate = sigmoid(x * fma(square, cubic, linear));
-  return gate * fma(x * fma(square, 3 * cubic, linear), 1.0F - gate, 1.0F);
-}
-
-Value silu_slope(const Value& x) {
-  const Value gate = sigmoid(x);
-  return gate * fma(within(x, 110, 760), 1.0F - gate, 1.0F);
-}
-
-Value mish_slope(const Value& x) {
-  const Value t = tanh(softplus(x));
-  return fma(within(x, 110, 760) * sigmoid(x), fma(-t, t, 1.0F), t);
 }
 
 // x^0 is flat in x and 0^y in y, although the formulas give NaN there.
@@ -115,7 +75,7 @@ constexpr std::array<Operator, 52> table{{
     {Op::neg, "neg", 1, arithmetic, exact, [](At s) -> Shares { return {-s.g}; }},
     {Op::abs, "abs", 1, arithmetic, exact, [](At s) -> Shares { return {select(s.x < 0.0F, -s.g, select(s.x > 0.0F, s.g, 0.0F))}; }},
     {Op::sqrt, "sqrt", 1, floating, exact, [](At s) -> Shares { return {s.g / (s.result + s.result)}; }},
-    {Op::rsqrt, "rsqrt", 1, floating, {1.5, 4}, [](At s) -> Shares { return {s.g * (s.result * -0.5F) / s.x}; }},
+    {Op::rsqrt, "rsqrt", 1, floating, {1.5, 4}, [](At s) -> Shares { return {rsqrt_gradient(s.x, s.result, s.g)}; }},
     {Op::fma, "fma", 3, arithmetic, exact, [](At s) -> Shares { return {s.g * s.y, s.g * s.x, s.g}; }},
     {Op::clamp, "clamp", 3, arithmetic, exact, clamp_shares},
     {Op::eq, "eq", 2, comparison, exact, flat},
@@ -130,14 +90,13 @@ constexpr std::array<Operator, 52> table{{
     {Op::round, "round", 1, rounding, exact, flat},
     {Op::exp, "exp", 1, floating, {2, 4}, [](At s) -> Shares { return {s.g * s.result}; }},
     {Op::log, "log", 1, floating, {1.2, 4}, [](At s) -> Shares { return {s.g / s.x}; }},
-    {Op::erf, "erf", 1, floating, {2, 4}, [](At s) -> Shares { return {s.g * (exp(-s.x * s.x) * (2 * inverse_root_pi<double>))}; }},
+    {Op::erf, "erf", 1, floating, {2, 4}, [](At s) -> Shares { return {s.g * erf_slope(s.x)}; }},
     {Op::sigmoid, "sigmoid", 1, floating, {2.5, 4}, [](At s) -> Shares { return {s.g * (s.result * (1.0F - s.result))}; }},
     {Op::relu, "relu", 1, arithmetic, exact, [](At s) -> Shares { return {select(s.x > 0.0F, s.g, 0.0F)}; }},
     {Op::leaky_relu, "leaky_relu", 2, floating, exact, [](At s) -> Shares {
        return {select(s.x > 0.0F, s.g, s.g * s.y), select(s.x > 0.0F, 0.0F, s.g * s.x)}; }, 0.01F},
     {Op::gelu, "gelu", 1, floating, {5, 4, gelu_bounds}, [](At s) -> Shares { return {s.g * gelu_slope(s.x)}; }},
-    {Op::gelu_tanh, "gelu_tanh", 1, floating, {4, 4, gelu_tanh_bounds}, [](At s) -> Shares {
-       return {s.g * (s.x.type() == DType::f32 ? gelu_tanh_slope<float>(s.x) : gelu_tanh_slope<double>(s.x))}; }},
+    {Op::gelu_tanh, "gelu_tanh", 1, floating, {4, 4, gelu_tanh_bounds}, [](At s) -> Shares { return {s.g * gelu_tanh_slope(s.x)}; }},
     {Op::silu, "silu", 1, floating, {2.5, 4}, [](At s) -> Shares { return {s.g * silu_slope(s.x)}; }},
     {Op::hardswish, "hardswish", 1, floating, {3, 4}, [](At s) -> Shares {
        return {select(s.x <= -3.0F, 0.0F, select(s.x >= 3.0F, s.g, s.g * fma(s.x, 1.0 / 3, 0.5F)))}; }},

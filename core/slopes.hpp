@@ -1,0 +1,18 @@
+// The longer derivatives of functions, in f32 or f64. Like the functions, none has a step that underflows
+// unless the true slope is subnormal, as such a step is very slow on Intel's CPUs.
+#pragma once
+
+#include <eltjit/program.hpp>
+
+namespace eltjit::core {
+
+// g times the slope, which alone could overflow. `result` is rsqrt(x).
+Value rsqrt_gradient(const Value& x, const Value& result, const Value& g);
+
+Value erf_slope(const Value& x);
+Value gelu_slope(const Value& x);
+Value gelu_tanh_slope(const Value& x);
+Value silu_slope(const Value& x);
+Value mish_slope(const Value& x);
+
+}  // namespace eltjit::core
