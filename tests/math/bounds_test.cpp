@@ -1,142 +1,186 @@
-// A sample of what eltjit-accuracy measures in full.
+// A sample of what eltjit-accuracy measures in full, and the inputs that a sample would miss.
 #include "tests/math/kernels.hpp"
 #include "tests/support/backends.hpp"
-#include "tests/support/tensor.hpp"
 #include "tools/accuracy/measure.hpp"
 
-#include <gtest/gtest.h>
-
 #include <algorithm>
-#include <bit>
-#include <cmath>
+#include <numbers>
 
 namespace eltjit::test {
 namespace {
 
-using accuracy::Bound;
-using accuracy::bounds;
-using accuracy::infinity;
+using accuracy::Claim;
+using accuracy::claims;
+using accuracy::error_of;
+using Unit = core::ErrorBound::Unit;
 
-// Odd, so that the low bits vary too.
-std::uint32_t stride() { return (std::int64_t{1} << 32) / scaled(500'000) | 1; }
+constexpr float infinity = std::numeric_limits<float>::infinity();
 
-std::string title(const Bound& bound) {
-  return bound.name() + (bound.accuracy == Accuracy::fast ? ", fast" : "");
+template <class Real>
+class Bounds : public testing::Test {};
+TYPED_TEST_SUITE(Bounds, Reals, );
+
+// Where a function changes its formula, saturates, overflows or underflows.
+template <class Real>
+std::vector<Real> borders() {
+  std::vector<Real> places{1e-8, 0.34657359, 0.70710678, 1, 1.41421356, 1.57079632679489662, 3, 6, 20, 1e5};
+  if constexpr (sizeof(Real) == 4) {
+    places.insert(places.end(),
+                  {3.9192059, 4,        8.51089,  9.010913, 9.3,      10,     10.76,    13.146246, 13.16,
+                   14.365,    17.32868, 87.33654, 88.72284, 91.85678, 100,    103.6255, 103.97208, 108.47753,
+                   0x1p20,    0x1p23,   0x1p43,   0x1p59,   0x1p66,   0x1p89, 0x1p112});
+    places.push_back(16367173 * 0x1p72);  // The nearest to a multiple of pi / 2.
+  } else {
+    places.insert(places.end(), {8, 21.544, 38.576, 40, 708.3964185322641, 709.782712893384, 744.7866,
+                                 745.1332191019411, 751.025, 0x1p40, 0x1p52, 0x1p92, 0x1p976});
+    places.push_back(6381956970095103 * 0x1p797);
+  }
+  return places;
 }
 
-// The edge values, and the floats around each place where a function changes its formula, saturates,
-// overflows or underflows.
-std::vector<float> hard_inputs(const Bound& bound) {
-  std::vector<float> inputs = edge_values();
-  for (const float place :
-       {1e-8F,     0.34657359F, 0.70710678F, 1.0F,       1.41421356F, 3.0F,  3.9192059F, 4.0F,
-        6.0F,      8.51089F,    9.010913F,   10.0F,      10.9F,       14.5F, 17.32868F,  20.0F,
-        87.33654F, 88.72284F,   100.0F,      103.97208F, 110.0F,      1e5F,  0x1p23F,    0x1p59F}) {
-    for (int step = -4; step <= 4; ++step) {
-      const auto near = std::bit_cast<float>(std::bit_cast<std::int32_t>(place) + step);
-      inputs.insert(inputs.end(), {near, -near});
+// The edge values, and the numbers around the borders and around some multiples of pi / 2.
+template <class Real>
+std::vector<Real> hard_inputs(const core::ErrorBound& bound) {
+  std::vector<Real> places = borders<Real>();
+  for (long double k = 2; k < 1e15L; k = std::ceil(k * 1.7L)) {
+    places.push_back(static_cast<Real>(k * std::numbers::pi_v<long double> / 2));
+  }
+  std::vector<Real> inputs = edge_values<Real>();
+  for (const Real place : places) {
+    for (const Real toward : {Real{0}, Real{infinity}}) {
+      Real near = place;
+      for (int step = 0; step < 4; ++step, near = std::nextafter(near, toward)) {
+        inputs.insert(inputs.end(), {near, -near});
+      }
     }
   }
-  std::erase_if(inputs, [&](float x) { return x < bound.low || x > bound.high; });
+  std::erase_if(inputs, [&](Real x) { return x < bound.low || x > bound.high; });
   return inputs;
 }
 
-TEST(Bounds, HoldOnASample) {
-  for (const Backend backend : generated_backends()) {
-    for (const Bound& bound : bounds()) {
-      const accuracy::Measurement found = accuracy::measure(bound, backend, stride());
-      EXPECT_EQ(found.backend, backend);
-      EXPECT_LE(found.worst, bound.limit) << title(bound) << " at " << found.at;
+TYPED_TEST(Bounds, HoldOnASampleWithTheSameBitsOnBothIsas) {
+  // The stride is odd, so that the low bits vary too.
+  const accuracy::Effort effort{static_cast<std::uint32_t>((std::int64_t{1} << 32) / scaled(300'000) | 1),
+                                scaled(40'000)};
+  for (const Claim& claim : claims()) {
+    if (claim.bound.type != real_type<TypeParam>) continue;
+    for (const accuracy::Measurement& found : accuracy::measure(claim, generated_backends(), effort)) {
+      SCOPED_TRACE(title(claim.op, {found.backend, found.accuracy}));
+      EXPECT_LE(found.worst, claim.bound.limit) << "at " << found.x << ", " << found.y;
+      EXPECT_TRUE(found.isas_agree);
     }
   }
 }
 
-TEST(Bounds, HoldOnHardInputs) {
-  for (const Backend backend : generated_backends()) {
-    for (const Bound& bound : bounds()) {
-      const std::vector<float> x = hard_inputs(bound);
-      const std::vector<float> y = evaluate(bound.op, x, {backend, bound.accuracy});
+TYPED_TEST(Bounds, HoldOnHardInputs) {
+  using Real = TypeParam;
+  for (const Claim& claim : claims()) {
+    if (claim.bound.type != real_type<Real>) continue;
+    const std::vector<Real> x = hard_inputs<Real>(claim.bound);
+    for (const Options& options : generated_options()) {
+      if (std::ranges::count(claim.accuracies, options.accuracy) == 0 || claim.op == Op::pow) continue;
+      const std::vector<Real> y = evaluate(claim.op, x, options);
       for (std::size_t i = 0; i < x.size(); ++i) {
-        EXPECT_LE(accuracy::error_of(bound, y[i], bound.truth(x[i])), bound.limit)
-            << title(bound) << " of " << x[i] << " is " << y[i];
+        const auto truth = accuracy::truth_of(claim, x[i], Real{1});
+        EXPECT_LE(error_of(y[i], truth, claim.bound.unit, options.accuracy), claim.bound.limit)
+            << title(claim.op, options) << " of " << x[i] << " is " << y[i];
       }
     }
   }
 }
 
-TEST(Bounds, ZerosInfinitiesAndExtremesAreExact) {
-  struct Row {
-    Op op;
-    std::vector<float> expected;
-  };
-  const float huge = std::numeric_limits<float>::max();
-  const float nan = std::numeric_limits<float>::quiet_NaN();
-  const std::vector<float> x{-infinity, -huge, -0.0F, 0, infinity, nan};
-  const std::vector<float> gated{-0.0F, -0.0F, -0.0F, 0, infinity, nan};
-  const float ln2 = 0.693147181F;
-  const std::vector<Row> rows{{Op::rsqrt, {nan, nan, -infinity, infinity, 0, nan}},
-                              {Op::exp, {0, 0, 1, 1, infinity, nan}},
-                              {Op::log, {nan, nan, -infinity, -infinity, infinity, nan}},
-                              {Op::erf, {-1, -1, -0.0F, 0, 1, nan}},
-                              {Op::tanh, {-1, -1, -0.0F, 0, 1, nan}},
-                              {Op::sigmoid, {0, 0, 0.5F, 0.5F, 1, nan}},
-                              {Op::hardsigmoid, {0, 0, 0.5F, 0.5F, 1, nan}},
-                              {Op::softplus, {0, 0, ln2, ln2, infinity, nan}},
-                              {Op::silu, gated},
-                              {Op::hardswish, gated},
-                              {Op::gelu, gated},
-                              {Op::gelu_tanh, gated}};
-  for (const Backend backend : generated_backends()) {
-    for (const Accuracy accuracy : {Accuracy::accurate, Accuracy::fast}) {
-      for (const auto& [op, expected] : rows) {
-        SCOPED_TRACE(static_cast<int>(op));
-        const std::vector<float> y = evaluate(op, x, {backend, accuracy});
-        for (std::size_t i = 0; i < x.size(); ++i) EXPECT_PRED2(same, y[i], expected[i]) << x[i];
+TYPED_TEST(Bounds, ZerosInfinitiesAndExtremesAreExact) {
+  using Real = TypeParam;
+  using Values = std::vector<Real>;
+  const Real huge = std::numeric_limits<Real>::max();
+  const Real nan = std::numeric_limits<Real>::quiet_NaN();
+  const Real ln2 = std::numbers::ln2_v<Real>;
+  const Values x{-infinity, -0.0, 0, infinity, nan};
+  const Values gated{-0.0, -0.0, 0, infinity, nan};
+  const std::vector<std::pair<Op, Values>> rows{{Op::rsqrt, {nan, -infinity, infinity, 0, nan}},
+                                                {Op::exp, {0, 1, 1, infinity, nan}},
+                                                {Op::expm1, {-1, -0.0, 0, infinity, nan}},
+                                                {Op::elu, {-1, -0.0, 0, infinity, nan}},
+                                                {Op::log, {nan, -infinity, -infinity, infinity, nan}},
+                                                {Op::log1p, {nan, -0.0, 0, infinity, nan}},
+                                                {Op::sin, {nan, -0.0, 0, nan, nan}},
+                                                {Op::cos, {nan, 1, 1, nan, nan}},
+                                                {Op::erf, {-1, -0.0, 0, 1, nan}},
+                                                {Op::tanh, {-1, -0.0, 0, 1, nan}},
+                                                {Op::sigmoid, {0, 0.5, 0.5, 1, nan}},
+                                                {Op::hardsigmoid, {0, 0.5, 0.5, 1, nan}},
+                                                {Op::softplus, {0, ln2, ln2, infinity, nan}},
+                                                {Op::silu, gated},
+                                                {Op::mish, gated},
+                                                {Op::hardswish, gated},
+                                                {Op::gelu, gated},
+                                                {Op::gelu_tanh, gated}};
+  for (const Options& options : generated_options()) {
+    const auto expect = [&](Op op, const Values& inputs, const Values& expected) {
+      const Values y = evaluate(op, inputs, options);
+      for (std::size_t i = 0; i < y.size(); ++i) {
+        EXPECT_PRED2(identical, y[i], expected[i]) << title(op, options) << " of " << inputs[i];
       }
-      for (const Op op : {Op::silu, Op::hardswish, Op::gelu, Op::gelu_tanh, Op::softplus}) {
-        const std::vector<float> large{20, 100, 1e20F, huge};
-        EXPECT_EQ(evaluate(op, large, {backend, accuracy}), large) << static_cast<int>(op);
-      }
-      EXPECT_EQ(evaluate(Op::log, {1}, {backend, accuracy})[0], 0);
-      EXPECT_EQ(evaluate(Op::tanh, {1e-8F}, {backend, accuracy})[0], 1e-8F);
+    };
+    for (const auto& [op, expected] : rows) {
+      expect(op, x, expected);
+      if (op != Op::sin && op != Op::cos) expect(op, {-huge}, expected);
     }
+    for (const Op op : {Op::silu, Op::mish, Op::hardswish, Op::gelu, Op::gelu_tanh, Op::softplus, Op::elu}) {
+      const Values large{sizeof(Real) == 4 ? 20 : 40, 100, 1e20, huge};
+      expect(op, large, large);
+    }
+    for (const Op op : {Op::tanh, Op::sin, Op::expm1, Op::log1p}) {
+      const Real small = sizeof(Real) == 4 ? 1e-8 : 1e-17;
+      const Values tiny{small, -small, std::numeric_limits<Real>::min()};
+      expect(op, tiny, tiny);
+    }
+    expect(Op::log, {1}, {0});
+    expect(Op::log1p, {-1}, {-infinity});
   }
 }
 
-TEST(Bounds, Avx2AndAvx512GiveTheSameBits) {
-  const std::vector<Backend> backends = generated_backends();
-  if (std::count(backends.begin(), backends.end(), Backend::avx512) == 0) GTEST_SKIP() << "no AVX-512 here";
-  for (const Bound& bound : bounds()) {
-    std::vector<float> x = hard_inputs(bound);
-    for (int step = -2000; step <= 2000; ++step) x.push_back(std::sinh(static_cast<float>(step) / 370));
-    const std::vector<float> narrow = evaluate(bound.op, x, {Backend::avx2, bound.accuracy});
-    const std::vector<float> wide = evaluate(bound.op, x, {Backend::avx512, bound.accuracy});
-    for (std::size_t i = 0; i < x.size(); ++i) {
-      ASSERT_PRED2(same, narrow[i], wide[i]) << title(bound) << " of " << x[i];
+// A vector with a large argument in it takes another path.
+TYPED_TEST(Bounds, SinAndCosDoNotDependOnTheirNeighbours) {
+  using Real = TypeParam;
+  std::vector<Real> calm(1024);
+  for (std::size_t i = 0; i < calm.size(); ++i) calm[i] = std::sinh(static_cast<Real>(i) / 37 - 14);
+  std::vector<Real> mixed = calm;
+  for (std::size_t i = 0; i < mixed.size(); i += 3) mixed[i] = 1e30;
+  for (const Options& options : generated_options()) {
+    for (const Op op : {Op::sin, Op::cos}) {
+      const std::vector<Real> alone = evaluate(op, calm, options);
+      const std::vector<Real> beside = evaluate(op, mixed, options);
+      const Real large = evaluate(op, std::vector<Real>{1e30}, options)[0];
+      for (std::size_t i = 0; i < calm.size(); ++i) ASSERT_EQ(beside[i], i % 3 == 0 ? large : alone[i]) << i;
     }
   }
 }
 
 TEST(Measure, CountsUlpsAndRefusesTheWrongKindOfResult) {
-  const Bound bound{Op::exp, 1};
-  EXPECT_EQ(accuracy::error_of(bound, 1 + 0x1p-22F, 1), 2);
-  EXPECT_EQ(accuracy::error_of(bound, 1, 1 - 0x3p-26), 0.75);
-  EXPECT_EQ(accuracy::error_of(bound, 1, 1 - 0x1p-26), 0);
-  EXPECT_EQ(accuracy::error_of(bound, 0, 0x1p-147), 4);
-  EXPECT_EQ(accuracy::error_of(bound, infinity, 1e300), 0);
-  EXPECT_EQ(accuracy::error_of(bound, 0, -0.0), infinity);
-  EXPECT_EQ(accuracy::error_of(bound, std::numeric_limits<float>::max(), 1e300), infinity);
-  EXPECT_EQ(accuracy::error_of(bound, std::nanf(""), 1), infinity);
-  EXPECT_EQ(accuracy::error_of(bound, 1, std::nan("")), infinity);
+  EXPECT_EQ(error_of(1 + 0x1p-22F, 1), 2);
+  EXPECT_EQ(error_of(1.0F, 1 - 0x3p-26), 0.75);
+  EXPECT_EQ(error_of(1.0F, 1 - 0x1p-26), 0);
+  EXPECT_EQ(error_of(1.0, 1 - 0x3p-55L), 0.75);
+  EXPECT_EQ(error_of(0.0, 0x1p-1072L), 4);
+  EXPECT_EQ(error_of(0.0F, 0x1p-147), 4);
+  EXPECT_EQ(error_of(0.0F, 0x1p-147, Unit::ulp, Accuracy::native), 0);
+  EXPECT_EQ(error_of(0.0F, 0x1p-126, Unit::ulp, Accuracy::native), 0x1p23);
+  EXPECT_EQ(error_of(1.0F, 1.25, Unit::absolute), 0.25);
+  EXPECT_EQ(error_of(infinity, 1e300), 0);
+  EXPECT_EQ(error_of(0.0F, -0.0), infinity);
+  EXPECT_EQ(error_of(std::numeric_limits<float>::max(), 1e300), infinity);
+  EXPECT_EQ(error_of(std::nanf(""), 1), infinity);
+  EXPECT_EQ(error_of(1.0F, std::nan("")), infinity);
 }
 
-// 1 / sqrt(x) is rounded twice. That is harmless at 1, and gives 1 for the next float too.
+// The scalar backend rounds 1 / sqrt(x) twice. That is harmless at 1, and gives 1 for the next float too.
 TEST(Measure, ReachesTheLastInputOfARange) {
-  const Bound root{Op::rsqrt, 1, 1, 1 + 0x1p-23F};
-  const accuracy::Measurement found = accuracy::measure(root, Backend::scalar, 1);
-  EXPECT_EQ(found.inputs, 2U);
+  const Claim root{Op::rsqrt, {1, 1, 1 + 0x1p-23}, {Accuracy::accurate}};
+  const accuracy::Measurement found = accuracy::measure(root, std::array{Backend::scalar}, {}).at(0);
+  EXPECT_EQ(found.inputs, 2);
   EXPECT_NEAR(found.worst, 1, 1e-6);
-  EXPECT_EQ(found.at, root.high);
+  EXPECT_EQ(found.x, root.bound.high);
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 // The exact operators, and the shorter forms that they take beside constants, against the scalar backend.
 #include "tests/math/kernels.hpp"
 #include "tests/support/backends.hpp"
-#include "tests/support/tensor.hpp"
 
 #include <gtest/gtest.h>
 
@@ -21,7 +20,7 @@ void expect_scalar_bits(const Expression& expression) {
   for (const Backend backend : generated_backends()) {
     const std::vector<float> actual = evaluate(expression, x, y, {backend});
     for (std::size_t i = 0; i < x.size(); ++i) {
-      ASSERT_PRED2(same, actual[i], expected[i]) << "x = " << x[i] << ", y = " << y[i];
+      ASSERT_PRED2(identical, actual[i], expected[i]) << "x = " << x[i] << ", y = " << y[i];
     }
   }
 }

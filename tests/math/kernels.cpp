@@ -1,38 +1,42 @@
 #include "tests/math/kernels.hpp"
 
-#include <gtest/gtest.h>
-
-#include <limits>
+#include "core/names.hpp"
+#include "core/operators.hpp"
+#include "tests/support/backends.hpp"
+#include "tools/accuracy/claims.hpp"
 
 namespace eltjit::test {
 
-std::vector<float> evaluate(const Expression& expression, const std::vector<float>& x,
-                            const std::vector<float>& y, const Options& options) {
-  const Desc desc{DType::f32, {static_cast<std::int64_t>(x.size())}};
+Kernel kernel_of(const Expression& expression, DType type, std::size_t count, const Options& options) {
+  const Desc desc{type, {static_cast<std::int64_t>(count)}};
   Program program;
   const Value first = program.input(desc);
   const Value second = program.input(desc);
   program.output(desc, expression(first, second));
-  const Kernel kernel = compile(program, options);
+  Kernel kernel = compile(program, options);
   EXPECT_EQ(kernel.backend(), options.backend);
-  std::vector<float> z(x.size());
-  kernel.run(x.data(), y.data(), z.data());
-  return z;
+  return kernel;
 }
 
-std::vector<float> evaluate(Op op, const std::vector<float>& x, const Options& options) {
-  return evaluate([&](const Value& first, const Value&) { return call(op, {first}); }, x, x, options);
+Expression applying(Op op) {
+  return [op](const Value& x, const Value& y) {
+    return core::operator_of(op).arity == 1 ? call(op, {x}) : call(op, {x, y});
+  };
 }
 
-std::vector<float> edge_values() {
-  using Limits = std::numeric_limits<float>;
-  std::vector<float> values;
-  for (const float magnitude :
-       {0.0F, Limits::denorm_min(), Limits::min() - Limits::denorm_min(), Limits::min(), 0.01F, 0.5F, 1.0F,
-        2.5F, 8.0F, 0x1p127F, Limits::max(), Limits::infinity(), Limits::quiet_NaN()}) {
-    values.insert(values.end(), {magnitude, -magnitude});
+std::vector<Options> generated_options() {
+  std::vector<Options> all;
+  for (const Backend backend : generated_backends()) {
+    for (const Accuracy accuracy : {Accuracy::accurate, Accuracy::fast, Accuracy::native}) {
+      all.push_back({backend, accuracy});
+    }
   }
-  return values;
+  return all;
+}
+
+std::string title(Op op, const Options& options) {
+  return std::string(core::operator_of(op).name) + ", " + accuracy::name_of(options.accuracy) + ", " +
+         std::string(core::name_of(*options.backend));
 }
 
 }  // namespace eltjit::test

@@ -3,6 +3,8 @@ math_test = executable(
   'bounds_test.cpp',
   'exact_test.cpp',
   'kernels.cpp',
+  'power_test.cpp',
+  'underflow_test.cpp',
   dependencies: [accuracy_dep, gtest_dep],
   override_options: test_options,
 )

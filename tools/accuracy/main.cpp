@@ -1,10 +1,10 @@
-// eltjit-accuracy: the worst error of each unary operator, over all 2^32 inputs.
+// eltjit-accuracy: the worst error of each function, over all 2^32 inputs or over random samples.
 #include "core/names.hpp"
+#include "tests/support/backends.hpp"
 #include "tools/accuracy/measure.hpp"
 
 #include <CLI/CLI.hpp>
 
-#include <algorithm>
 #include <cinttypes>
 #include <cstdio>
 #include <set>
@@ -16,61 +16,80 @@ namespace {
 
 struct Request {
   std::set<std::string> operators;
+  std::string type;
   std::string backend;
-  std::string accuracy;
-  std::uint32_t stride = 1;
+  std::set<std::string> accuracies;
+  Effort effort;
 };
 
-const char* name_of(Accuracy accuracy) { return accuracy == Accuracy::fast ? "fast" : "accurate"; }
-
-bool has_fast_form(Op op) {
-  const auto matches = [&](const Bound& bound) { return bound.op == op && bound.accuracy == Accuracy::fast; };
-  return std::any_of(bounds().begin(), bounds().end(), matches);
-}
-
-std::vector<Bound> chosen_bounds(const Request& request) {
-  std::vector<Bound> chosen;
-  for (Bound bound : bounds()) {
-    if (request.accuracy == "fast" && !has_fast_form(bound.op)) bound.accuracy = Accuracy::fast;
-    if (!request.accuracy.empty() && request.accuracy != name_of(bound.accuracy)) continue;
-    if (request.operators.empty() || request.operators.contains(bound.name())) chosen.push_back(bound);
+std::vector<Claim> chosen_claims(const Request& request) {
+  std::vector<Claim> chosen;
+  for (Claim claim : claims()) {
+    // An exact operator is listed once, and is the same in every accuracy.
+    if (!request.accuracies.empty() && claim.bound.limit > 0) {
+      std::erase_if(claim.accuracies,
+                    [&](Accuracy each) { return !request.accuracies.contains(name_of(each)); });
+    }
+    const bool has_name = request.operators.empty() || request.operators.contains(claim.name());
+    const bool has_type = request.type.empty() || request.type == core::name_of(claim.bound.type);
+    if (has_name && has_type && !claim.accuracies.empty()) chosen.push_back(claim);
   }
   return chosen;
 }
 
-// Prints a row for each bound, and says whether all hold.
+std::vector<Backend> chosen_backends(const Request& request) {
+  if (const std::optional<Backend> named = core::backend_named(request.backend)) return {*named};
+  const std::vector<Backend> generated = test::generated_backends();
+  return generated.empty() ? std::vector{Backend::scalar} : generated;
+}
+
+// Says whether the claim holds.
+bool print_row(const Claim& claim, const Measurement& found) {
+  const core::ErrorBound& bound = claim.bound;
+  const bool holds = found.worst <= bound.limit && found.isas_agree;
+  std::printf("%-12s %-4s %-9s %-7s %5g %4g %11" PRId64 " %9g %9.4g %-4s %-6s %.*g", claim.name().c_str(),
+              std::string(core::name_of(bound.type)).c_str(), name_of(found.accuracy),
+              std::string(core::name_of(found.backend)).c_str(), bound.low, bound.high, found.inputs,
+              bound.limit, found.worst, bound.unit == core::ErrorBound::Unit::ulp ? "ULP" : "abs",
+              holds ? "ok" : "FAILED", bound.type == DType::f32 ? 9 : 17, found.x);
+  if (claim.arity() > 1) std::printf(", %.17g", found.y);
+  std::puts(found.isas_agree ? "" : "  (the ISAs' bits differ)");
+  std::fflush(stdout);
+  return holds;
+}
+
 bool report(const Request& request) {
-  const std::optional<Backend> backend = core::backend_named(request.backend);
-  std::printf("%-12s %-9s %-7s %5s %4s %11s %9s %9s %-4s %15s\n", "operator", "accuracy", "backend", "from",
-              "to", "inputs", "bound", "worst", "", "at");
+  std::printf("%-12s %-4s %-9s %-7s %5s %4s %11s %9s %9s %-11s %s\n", "operator", "type", "accuracy",
+              "backend", "from", "to", "inputs", "bound", "worst", "", "at");
+  const std::vector<Backend> backends = chosen_backends(request);
   bool all_hold = true;
-  for (const Bound& bound : chosen_bounds(request)) {
-    const Measurement found = measure(bound, backend, request.stride);
-    const bool holds = found.worst <= bound.limit;
-    std::printf("%-12s %-9s %-7s %5g %4g %11" PRIu64 " %9g %9.4g %-4s %15.9g  %s\n", bound.name().c_str(),
-                name_of(bound.accuracy), std::string(core::name_of(found.backend)).c_str(), bound.low,
-                bound.high, found.inputs, bound.limit, found.worst, bound.unit == Unit::ulp ? "ULP" : "abs",
-                found.at, holds ? "ok" : "FAILED");
-    std::fflush(stdout);
-    all_hold = all_hold && holds;
+  for (const Claim& claim : chosen_claims(request)) {
+    for (const Measurement& found : measure(claim, backends, request.effort))
+      all_hold &= print_row(claim, found);
   }
   return all_hold;
 }
 
 int run(int argc, char** argv) {
   std::set<std::string> operators;
-  for (const Bound& bound : bounds()) operators.insert(bound.name());
+  for (const Claim& claim : claims()) operators.insert(claim.name());
 
   Request request;
-  CLI::App app{"Measures each unary operator against its true function, and fails past its stated bound."};
+  CLI::App app{"Measures each function against its true value, and fails past its stated bound."};
   app.add_option("operators", request.operators, "Default: all")
       ->transform(CLI::IsMember(operators, CLI::ignore_case));
-  app.add_option("--backend", request.backend, "Default: the best that can run. Bounds bind generated code")
+  app.add_option("--type", request.type, "Default: both")
+      ->transform(CLI::IsMember({"f32", "f64"}, CLI::ignore_case));
+  app.add_option("--backend", request.backend, "Default: each ISA that can run. Bounds bind generated code")
       ->transform(CLI::IsMember({"avx512", "avx2", "onednn", "scalar"}, CLI::ignore_case));
-  app.add_option("--accuracy", request.accuracy, "Default: both, where they differ")
-      ->transform(CLI::IsMember({"accurate", "fast"}, CLI::ignore_case));
-  app.add_option("--stride", request.stride, "Try every n-th input. Default: 1")
+  app.add_option("--accuracy", request.accuracies, "One, or several with commas. Default: all")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->transform(CLI::IsMember({"accurate", "fast", "native"}, CLI::ignore_case));
+  app.add_option("--stride", request.effort.stride, "Try every n-th f32. Default: 1")
       ->check(CLI::Range(1, 1 << 30));
+  app.add_option("--samples", request.effort.samples, "How many to try of f64, and of pairs. Default: 2^24")
+      ->check(CLI::PositiveNumber);
   CLI11_PARSE(app, argc, argv);
   return report(request) ? 0 : 1;
 }

@@ -1,26 +1,40 @@
-// Measures a kernel against its operator's true function.
+// Measures kernels against their operator's true function.
 #pragma once
 
-#include "tools/accuracy/bounds.hpp"
+#include "tools/accuracy/inputs.hpp"
 
 #include <cstdint>
+#include <span>
+#include <vector>
 
 namespace eltjit::accuracy {
 
-// How far `result` is from `truth`. An ULP is the spacing of f32 at `truth`, and at least 2^-149.
-// The correctly rounded result counts as no error.
-// The wrong sign, even of a zero, is an infinite error, as is a NaN or an infinity on one side only.
-double error_of(const Bound& bound, float result, double truth);
+// How far `result` is from `truth`. The correctly rounded result counts as no error, and with
+// Accuracy::native so does 0 for a subnormal. The wrong sign, even of a zero, is an infinite error, as is a
+// NaN or an infinity on one side only.
+template <class Real>
+double error_of(Real result, Finer<Real> truth, core::ErrorBound::Unit unit = core::ErrorBound::Unit::ulp,
+                Accuracy accuracy = Accuracy::accurate);
 
-struct Measurement {
-  double worst = 0;
-  float at = 0;  // An input with that error.
-  std::uint64_t inputs = 0;
-  Backend backend = Backend::scalar;  // The one that ran.
+struct Effort {
+  std::uint32_t stride = 1;        // For f32 functions of one operand.
+  std::int64_t samples = 1 << 24;  // For the rest.
 };
 
-// Tries every `stride`-th f32 that `bound` covers. Where it saturates, a result beyond 1 or one that is
-// not odd is an infinite error, at the first input of its batch.
-Measurement measure(const Bound& bound, std::optional<Backend> backend, std::uint32_t stride);
+struct Measurement {
+  Accuracy accuracy = Accuracy::accurate;
+  Backend backend = Backend::scalar;
+  std::int64_t inputs = 0;
+  double worst = 0;
+  double x = 0;  // Operands with that error.
+  double y = 0;
+  // Accuracy::native aside, whether all the backends that generate code gave these bits.
+  bool isas_agree = true;
+};
+
+// One for each of the claim's accuracies and each backend, all in one pass, as the reference costs the most.
+// Where the function is odd or even, a result that is not, or is beyond 1, is an infinite error, at the first
+// input of its batch.
+std::vector<Measurement> measure(const Claim& claim, std::span<const Backend> backends, const Effort& effort);
 
 }  // namespace eltjit::accuracy

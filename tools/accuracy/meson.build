@@ -1,7 +1,8 @@
-# The tests share the table of bounds and the measuring.
+# The tests share the measuring.
 accuracy_lib = static_library(
   'eltjit_accuracy',
-  'bounds.cpp',
+  'claims.cpp',
+  'inputs.cpp',
   'measure.cpp',
   cpp_args: '-fno-trapping-math',  # Lets loops with comparisons vectorise.
   dependencies: support_dep,
