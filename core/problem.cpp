@@ -85,7 +85,7 @@ void store(Problem& problem, const Graph& graph, std::size_t output, std::int32_
   if (tensor.role == Role::output) return;
   const AxisSet lacking = varying_axes(problem.dims) & ~varying_axes(tensor.dims);
   if (written.is_sum) {
-    if (sums_are_nodes) tensor.value = sum_of(problem.nodes, value, lacking);
+    tensor.value = sum_of(problem.nodes, value, lacking);
   } else if (const AxisSet lost = problem.nodes[value].axes & lacking; lost != 0) {
     const int axis = std::countr_zero(lost);
     reject("output ", output, " (", text_of(written.desc.dims()), ") does not span the space: on axis ", axis,

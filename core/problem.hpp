@@ -115,16 +115,6 @@ struct Problem {
   std::size_t argument_count() const { return tensors.size() + (slots != 0 ? 1 : 0); }
 };
 
-// Until the generator has reductions, a sum's value is its summand.
-inline constexpr bool sums_are_nodes = false;
-
-// What a tensor made by Program::sum adds up.
-inline std::int32_t summand(const Problem& problem, const Tensor& tensor) {
-  const Node& node = problem.nodes[tensor.value];
-  return sums_are_nodes && tensor.role == Role::sum && node.kind == Node::Kind::reduction ? node.operands[0]
-                                                                                          : tensor.value;
-}
-
 // The constant problem for these values of the slots, which must have passed the checks of `run`.
 Problem bind(const Problem& problem, const std::int64_t* values);
 

@@ -11,8 +11,9 @@
 namespace eltjit::jit {
 namespace {
 
-// For return addresses, saved registers, a copy of the arguments and alignment.
-constexpr std::int64_t stack_overhead = 512;
+// For return addresses, saved registers, copies of the arguments and alignment.
+constexpr std::int64_t stack_overhead = 1024;
+constexpr auto max_stack = static_cast<std::int64_t>(max_stack_bytes);
 
 struct Generated {
   MachineCode code;
@@ -22,38 +23,52 @@ struct Generated {
 
 class Generator {
  public:
-  Generator(const core::Problem& problem, const Plan& plan, Isa isa, bool hoists)
-      : problem_(plan.with_workspace ? *plan.with_workspace : problem),
-        plan_(plan),
-        isa_(isa),
+  Generator(const core::Problem& problem, const Plan& plan, const Target& target, bool hoists, Budget& budget)
+      : plan_(plan),
+        target_(target),
         hoists_(hoists),
-        tensors_(static_cast<int>(problem_.tensors.size())),
-        a_(vector_bytes(isa)) {}
+        budget_(budget),
+        parameters_{static_cast<int>(problem.tensors.size()), problem.slots != 0},
+        is_one_pass_(plan.variants.size() == 1 && plan.variants[0].passes.size() == 1),
+        a_(vector_bytes(target.isa)) {}
 
   Generated run() {
-    for (const Pass& pass : plan_.passes) emit_pass(pass);
-    result_.code.workspace_bytes = plan_.workspace_bytes;
-    result_.stack_bytes += plan_.workspace_bytes;
-    if (plan_.passes.size() > 1) emit_sequence(a_, tensors_, result_.code);
-    if (!plan_.threaded) result_.code.passes.clear();
-    if (plan_.threaded) {
-      Schedule::Variant& variant = result_.code.schedule.variants.emplace_back();
-      variant.workspace_bytes = plan_.workspace_bytes;
-      for (const MachineCode::Pass& pass : result_.code.passes)
-        variant.passes.push_back({pass.entry, {pass.max_tasks, 1, pass.max_tasks}});
+    Schedule& schedule = result_.code.schedule;
+    schedule.unknowns = plan_.unknowns;
+    bool is_shared = false;
+    for (const Variant& variant : plan_.variants) {
+      schedule.variants.push_back({variant.guards, {}, variant.workspace_bytes});
+      parameters_.has_workspace = variant.workspace_bytes != 0;
+      frame_bytes_ = 0;
+      for (const Pass& pass : variant.passes) {
+        emit_pass(pass);
+        is_shared = is_shared || pass.is_shared;
+      }
+      count_stack(variant.workspace_bytes);
     }
+    if (!is_one_pass_ && !schedule.outgrows_stack) emit_sequence(a_, parameters_, result_.code);
+    if (!is_shared && !schedule.outgrows_stack) schedule = {};
     a_.finish(result_.code);
     return std::move(result_);
   }
 
  private:
+  // Chunks alone never cost a kernel its function pointer: a frame that leaves them no room is too large.
+  void count_stack(Size workspace) {
+    const std::int64_t bytes = workspace.constant();
+    const bool outgrows = !workspace.is_constant() || bytes > max_stack / 2 ||
+                          (bytes > Tuning::chunk_bytes && bytes + frame_bytes_ > max_stack);
+    result_.code.schedule.outgrows_stack |= outgrows;
+    result_.stack_bytes = std::max(result_.stack_bytes, frame_bytes_ + (outgrows ? 0 : bytes));
+  }
+
   // Emits the routine, then `emit_entries`, which falls into the routine's prologue.
   template <class EmitEntries>
   void emit_routine(const Pass& pass, const Routine& routine, std::span<const std::int32_t> order,
                     Streaming streaming, EmitEntries emit_entries) {
-    Frame frame(a_, routine, pass);
+    Frame frame(a_, routine, pass, parameters_);
     const std::unique_ptr<Encoder> encoder =
-        (isa_ == Isa::avx512 ? make_avx512_encoder : make_avx2_encoder)(a_, frame, streaming);
+        (target_.isa == Isa::avx512 ? make_avx512_encoder : make_avx2_encoder)(a_, frame, streaming);
     Xbyak::Label start;
     a_.L(start);
     const Spills spills = allocate_and_emit(routine, order, encoder->free_registers(), *encoder);
@@ -63,15 +78,16 @@ class Generator {
     frame.emit_prologue();
     a_.jmp(start);
     if (streaming == Streaming::off) result_.spilled_values += spills.values;
-    result_.stack_bytes = std::max(result_.stack_bytes, frame.stack_bytes() + stack_overhead);
+    frame_bytes_ = std::max(frame_bytes_, frame.stack_bytes() + stack_overhead);
   }
 
   // A pass that streams is emitted once for each kind of store, and each call's pointers pick one.
   void emit_pass(const Pass& pass) {
-    const Routine routine = lower(pass, problem_, isa_, {plan_.threaded, hoists_});
+    const Routine routine = lower(pass, target_, hoists_, budget_);
     const std::vector<std::int32_t> order = schedule(routine);
     if (pass.streamed == 0)
       return emit_routine(pass, routine, order, Streaming::off, [&] { emit_entries(pass); });
+    budget_.spend(std::ssize(order));
     Xbyak::Label cached;
     Xbyak::Label realigned;
     emit_routine(pass, routine, order, Streaming::off, [&] { a_.L(cached); });
@@ -82,47 +98,48 @@ class Generator {
     emit_routine(pass, routine, order, Streaming::whole, [&] {
       emit_entries(pass);
       TensorSet inputs = 0;
-      for (int tensor = 0; tensor < tensors_; ++tensor) {
-        if (problem_.tensors[tensor].role == core::Role::input) inputs |= only(tensor);
-      }
+      for_each_member(routine.tensors, [&](int tensor) {
+        if (pass.tensors[tensor].kind == Tensor::Kind::input) inputs |= only(tensor);
+      });
       // The caches hold the lines of an input anyway.
       jump_if_in_place(a_, pass.streamed, inputs, cached);
-      jump_if_misaligned(a_, pass.streamed, vector_bytes(isa_), realigned);
+      jump_if_misaligned(a_, pass.streamed, vector_bytes(target_.isa), realigned);
     });
   }
 
   // A kernel of one pass is entered without a further call.
   void emit_entries(const Pass& pass) {
     MachineCode& code = result_.code;
-    const bool is_only = plan_.passes.size() == 1;
     Xbyak::Label entered;
-    if (is_only) {
+    if (is_one_pass_) {
       code.array_entry = a_.getSize();
-      if (plan_.threaded) emit_all_steps(a_);
+      emit_array_entry(a_);
     }
-    code.passes.push_back({a_.getSize(), pass.max_tasks});
-    emit_pass_entry(a_, tensors_);
-    if (!is_only) return;
+    code.schedule.variants.back().passes.push_back({a_.getSize(), pass.tasks});
+    emit_pass_entry(a_, parameters_.count());
+    if (!is_one_pass_) return;
     a_.jmp(entered);
     code.direct_entry = a_.getSize();
-    emit_direct_entry(a_, tensors_, plan_.threaded);
+    emit_direct_entry(a_, parameters_.count(), pass.is_shared);
     a_.L(entered);
   }
 
-  const core::Problem& problem_;
   const Plan& plan_;
-  Isa isa_;
+  const Target& target_;
   bool hoists_;
-  int tensors_;
+  Budget& budget_;
+  Parameters parameters_;
+  bool is_one_pass_;
+  std::int64_t frame_bytes_ = 0;  // The most of the variant at hand.
   Assembler a_;
   Generated result_;
 };
 
-Generated generate(const core::Problem& problem, const Plan& plan, Isa isa) {
+Generated generate(const core::Problem& problem, const Plan& plan, const Target& target, Budget& budget) {
   try {
     for (const bool hoists : {true, false}) {
-      Generated generated = Generator(problem, plan, isa, hoists).run();
-      if (generated.stack_bytes <= static_cast<std::int64_t>(max_stack_bytes)) return generated;
+      Generated generated = Generator(problem, plan, target, hoists, budget).run();
+      if (generated.stack_bytes <= max_stack) return generated;
     }
   } catch (const Xbyak::Error& error) {
     throw Error(Error::Code::internal, std::string("the assembler refused an instruction: ") + error.what());
@@ -134,12 +151,14 @@ Generated generate(const core::Problem& problem, const Plan& plan, Isa isa) {
 }  // namespace
 
 MachineCode generate(const core::Problem& problem, const Target& target) {
-  return generate(problem, make_plan(problem, target), target.isa).code;
+  Budget budget;
+  return generate(problem, make_plan(problem, target, budget), target, budget).code;
 }
 
 std::string explain(const core::Problem& problem, const Target& target) {
-  const Plan plan = make_plan(problem, target);
-  const Generated generated = generate(problem, plan, target.isa);
+  Budget budget;
+  const Plan plan = make_plan(problem, target, budget);
+  const Generated generated = generate(problem, plan, target, budget);
   const std::string spills =
       generated.spilled_values == 0 ? "no spills" : std::to_string(generated.spilled_values) + " spills";
   return describe(plan, target) + std::to_string(generated.code.bytes.size()) +

@@ -26,14 +26,6 @@ struct MachineCode {
   std::size_t direct_entry = 0;
   std::size_t array_entry = 0;
   Schedule schedule;  // The same job, for threads.
-
-  // What `schedule` replaces.
-  struct Pass {
-    std::size_t entry = 0;
-    int max_tasks = 1;
-  };
-  std::size_t workspace_bytes = 0;
-  std::vector<Pass> passes;
 };
 
 // Throws Error, with the code `unsupported`, for block sizes that do not divide each other, for a slice that

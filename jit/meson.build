@@ -1,25 +1,17 @@
 sources += files(
-  'emit/entries.cpp',
-  'emit/frame.cpp',
+  'division.cpp',
   'generate.cpp',
-  'lower/lower.cpp',
-  'lower/routine.cpp',
-  'lower/tile.cpp',
-  'plan/body.cpp',
-  'plan/describe.cpp',
-  'plan/loops.cpp',
-  'plan/plan.cpp',
-  'plan/region.cpp',
-  'plan/staging.cpp',
-  'plan/summation.cpp',
-  'plan/tiling.cpp',
-  'plan/traffic.cpp',
+  'narrowing.cpp',
+  'operators.cpp',
+  'random.cpp',
   'size.cpp',
   'tuning.cpp',
 )
-sources += files('division.cpp', 'narrowing.cpp', 'operators.cpp', 'random.cpp')
+sources += files('emit/entries.cpp', 'emit/frame.cpp', 'emit/numbers.cpp')
+sources += files('lower/geometry.cpp', 'lower/lower.cpp', 'lower/partials.cpp', 'lower/routine.cpp', 'lower/tile.cpp')
 subdir('emit')
 subdir('lower')
 subdir('math')
+subdir('plan')
 subdir('runtime')
 subdir('vector')

@@ -15,18 +15,14 @@ std::span<const Term> terms_of(Size size) {
   return size.is_constant() ? std::span<const Term>() : size.polynomial()->terms;
 }
 
-std::span<const std::uint8_t> factors_of(const Monomial& monomial) {
-  return {monomial.begin(), std::ranges::find(monomial, 0)};
-}
-
 [[noreturn]] void refuse() {
   throw Error(Error::Code::unsupported, "the run-time extents and strides make too many different sizes");
 }
 
-Monomial product(const Monomial& a, const Monomial& b) {
-  if (factors_of(a).size() + factors_of(b).size() > a.size()) refuse();
+Monomial product(const Term& a, const Term& b) {
+  if (a.factors().size() + b.factors().size() > a.monomial.size()) refuse();
   Monomial result{};
-  std::ranges::merge(factors_of(a), factors_of(b), result.begin(), std::greater<>());
+  std::ranges::merge(a.factors(), b.factors(), result.begin(), std::greater<>());
   return result;
 }
 
@@ -71,8 +67,7 @@ Size Size::multiply(Size a, Size b) {
   for (const Term& left : terms_of(a)) {
     terms.push_back({left.monomial, wrapping_product(left.coefficient, b.constant_)});
     for (const Term& right : terms_of(b)) {
-      terms.push_back(
-          {product(left.monomial, right.monomial), wrapping_product(left.coefficient, right.coefficient)});
+      terms.push_back({product(left, right), wrapping_product(left.coefficient, right.coefficient)});
     }
   }
   for (const Term& right : terms_of(b))
@@ -101,7 +96,7 @@ std::int64_t Size::estimate_unknown() const {
   auto sum = static_cast<double>(constant_);
   for (const Term& term : rest_->terms) {
     auto value = static_cast<double>(term.coefficient);
-    for (const std::uint8_t number : factors_of(term.monomial)) value *= (*rest_->unknowns)[number].estimate;
+    for (const std::uint8_t number : term.factors()) value *= (*rest_->unknowns)[number].estimate;
     sum += value;
   }
   // Leaves room to multiply by a tile's size.
@@ -112,7 +107,7 @@ std::int64_t Size::evaluate(const std::int64_t* slots) const {
   Size sum = constant_;
   for (const Term& term : terms_of(*this)) {
     Size value = term.coefficient;
-    for (const std::uint8_t number : factors_of(term.monomial)) {
+    for (const std::uint8_t number : term.factors()) {
       const Unknown& unknown = (*rest_->unknowns)[number];
       value *= unknown.slot >= 0 ? slots[unknown.slot] : unknown.dividend.evaluate(slots) / unknown.divisor;
     }
@@ -130,7 +125,7 @@ std::string text_of(Size size) {
   };
   for (const Term& term : terms_of(size)) {
     std::string factors;
-    for (const std::uint8_t number : factors_of(term.monomial)) {
+    for (const std::uint8_t number : term.factors()) {
       const Unknown& unknown = (*size.polynomial()->unknowns)[number];
       if (unknown.slot >= 0) {
         factors.append("*d").append(std::to_string(unknown.slot));

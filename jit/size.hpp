@@ -1,6 +1,7 @@
 // Extents, strides and offsets: a constant, or a polynomial in values that come at run time.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <compare>
 #include <cstdint>
@@ -20,6 +21,7 @@ struct Term {
   Monomial monomial{};
   std::int64_t coefficient = 0;
 
+  std::span<const std::uint8_t> factors() const { return {monomial.begin(), std::ranges::find(monomial, 0)}; }
   auto operator<=>(const Term&) const = default;
 };
 
@@ -54,7 +56,9 @@ class Size {
   friend Size operator*(Size a, Size b) {
     return a.is_constant() && b.is_constant() ? Size(wrapped(as_bits(a) * as_bits(b))) : multiply(a, b);
   }
-  friend Size operator-(Size a, Size b) { return a + b * -1; }
+  friend Size operator-(Size a, Size b) {
+    return a.rest_ == b.rest_ ? Size(wrapped(as_bits(a) - as_bits(b))) : a + b * -1;
+  }
   // The dividend is never negative.
   friend Size operator/(Size a, std::int64_t b) { return a.is_constant() ? a.constant_ / b : divide(a, b); }
   friend Size operator%(Size a, std::int64_t b) { return a - a / b * b; }

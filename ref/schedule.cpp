@@ -43,23 +43,6 @@ Addressing positions_over(AxisSet axes, const Problem& problem) {
   return {dense, problem.rank, dense.dims};
 }
 
-// Makes the value of each tensor of Program::sum a reduction.
-Problem with_sums_as_nodes(Problem problem) {
-  if (std::ranges::count(problem.nodes, Node::Kind::reduction, &Node::kind) > 0) return problem;
-  for (Tensor& tensor : problem.tensors) {
-    if (tensor.role != core::Role::sum) continue;
-    const AxisSet axes = axes_of(problem.dims, problem.rank) & ~axes_of(tensor.dims, problem.rank);
-    Node sum = problem.nodes[tensor.value];
-    sum.kind = Node::Kind::reduction;
-    sum.op = Op::add;
-    sum.operands = {tensor.value, -1, -1};
-    sum.payload = axes;
-    problem.nodes.push_back(sum);
-    tensor.value = static_cast<int>(problem.nodes.size()) - 1;
-  }
-  return problem;
-}
-
 // Worked out here and not taken from the nodes, so that the oracle does not share the generator's belief.
 struct Shape {
   AxisSet axes = 0;  // Along which a node varies.
@@ -156,8 +139,7 @@ std::int64_t count_on(AxisSet axes, const Problem& problem) {
   return std::accumulate(dims.begin(), dims.end(), std::int64_t{1}, std::multiplies());
 }
 
-Schedule::Schedule(Problem given)
-    : problem(with_sums_as_nodes(std::move(given))), table_numbers(problem.nodes.size()) {
+Schedule::Schedule(Problem given) : problem(std::move(given)), table_numbers(problem.nodes.size()) {
   // The input that a tensor replaces is read only for tensors with at least its axes, so those come first.
   std::map<AxisSet, std::vector<int>, std::greater<>> groups;
   std::vector<int> written_values;

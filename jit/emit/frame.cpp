@@ -1,6 +1,9 @@
 #include "jit/emit/frame.hpp"
 
+#include "jit/lower/geometry.hpp"
+
 #include <algorithm>
+#include <utility>
 
 namespace eltjit::jit {
 namespace {
@@ -8,59 +11,74 @@ namespace {
 using Xbyak::Reg64;
 using Name = Xbyak::Operand;
 
-constexpr int stack_alignment = 64;
 constexpr std::size_t loop_alignment = 32;
+constexpr int step_bits = std::countr_zero(unsigned{pass_steps});
+// A sweep seldom walks more scratch tensors.
+constexpr int scratch_registers = 3;
 
-bool fits_32_bits(std::int64_t value) { return value == static_cast<std::int32_t>(value); }
+bool fits_32_bits(Size size) {
+  return size.is_constant() && size.constant() == static_cast<std::int32_t>(size.constant());
+}
 bool is_callee_saved(int reg) { return reg == Name::RBX || reg >= Name::R12; }
+bool is_shared(const Scope& scope) {
+  return scope.kind == Scope::Kind::dividing || scope.kind == Scope::Kind::spanning;
+}
 
 }  // namespace
 
-Frame::Frame(Assembler& assembler, const Routine& routine, const Pass& pass)
+Frame::Frame(Assembler& assembler, const Routine& routine, const Pass& pass, const Parameters& parameters)
     : a_(assembler),
       routine_(routine),
       pass_(pass),
-      unused_{Name::R15, Name::R14, Name::R13, Name::R12, Name::RBX, Name::R10},
-      stack_bytes_(pass.staged_bytes + pass.sums_bytes) {
-  for (int tensor = 0; tensor < std::ssize(argument_registers); ++tensor) {
-    if (contains(routine.tensors, tensor)) {
-      pointers_[tensor].reg = argument_registers[tensor];
+      parameters_(parameters),
+      numbers_(assembler),
+      aligned_bytes_(pass.scratch_bytes) {
+  unused_.reserve(12);
+  unused_ = {Name::R15, Name::R14, Name::R13, Name::R12, Name::RBX, Name::R10};
+  for (int index = 0; index < std::ssize(argument_registers); ++index) {
+    if (index < parameters.tensors && contains(routine.tensors, index)) {
+      pointers_[index].reg = argument_registers[index];
     } else {
-      unused_.push_back(argument_registers[tensor]);
+      unused_.push_back(argument_registers[index]);
     }
   }
   const std::vector<Instruction>& code = routine.code.instructions();
   if (std::any_of(code.begin(), code.end(), [](const Instruction& it) { return it.is_constant(); })) {
-    constants_ = new_word().reg;
+    constants_ = take_word(0).reg;
     constant_offsets_.assign(code.size(), -1);
   }
-  // Registers go first to what is used most often.
-  const auto height = static_cast<std::size_t>(routine.scopes[0].height);
-  if (height > 0) counters_.push_back(new_word());
-  for_each_member(routine.tensors & ~(only(argument_registers.size()) - 1),
-                  [&](int tensor) { pointers_[tensor] = new_word(); });
-  while (counters_.size() < height) counters_.push_back(new_word());
-  is_shared_ = std::any_of(routine.scopes.begin(), routine.scopes.end(),
-                           [](const Scope& it) { return it.kind == Scope::Kind::shared; });
-  if (is_shared_) {
-    begin_ = new_stack_word();
-    end_ = new_stack_word();
+  for_each_member(routine.tensors, [&](int tensor) {
+    if (pass.tensors[tensor].kind == Tensor::Kind::scratch) scratch_ |= only(tensor);
+    if (pass.tensors[tensor].kind == Tensor::Kind::counter) counters_ |= only(tensor);
+  });
+  reserved_ += std::min(std::popcount(scratch_), scratch_registers);
+  for_each_member(routine.tensors & ~scratch_, [&](int index) {
+    const Tensor& tensor = pass.tensors[index];
+    if (pointers_[index].reg < 0)
+      pointers_[index] = take_word(contains(counters_, index) ? SIZE_MAX : reserved_);
+    const Size origin = tensor.place + tensor.origin * unit_of(tensor);
+    if (!origin.is_constant()) numbers_.word_of(origin);
+  });
+  if (pass.is_shared) range_ = {numbers_.new_word(), numbers_.new_word()};
+  if (parameters.has_extents || parameters.has_workspace) spare_word_ = numbers_.new_word();
+  open_.reserve(routine.scopes[0].height);  // Xbyak keeps the addresses of labels.
+}
+
+Frame::Word Frame::take_word(std::size_t to_leave) {
+  if (unused_.size() > to_leave) {
+    const int reg = unused_.back();
+    unused_.pop_back();
+    if (is_callee_saved(reg) && std::ranges::count(saved_, reg) == 0) saved_.push_back(reg);
+    return {reg};
   }
-  stack_bytes_ = round_up(stack_bytes_, stack_alignment);
-  open_.reserve(height);  // Xbyak keeps the addresses of labels.
+  if (unused_words_.empty()) return {-1, numbers_.new_word()};
+  const std::int32_t offset = unused_words_.back();
+  unused_words_.pop_back();
+  return {-1, offset};
 }
 
-Frame::Word Frame::new_word() {
-  if (unused_.empty()) return new_stack_word();
-  const int reg = unused_.back();
-  unused_.pop_back();
-  if (is_callee_saved(reg)) saved_.push_back(reg);
-  return {reg};
-}
-
-Frame::Word Frame::new_stack_word() {
-  stack_bytes_ += 8;
-  return {-1, static_cast<std::int32_t>(stack_bytes_ - 8)};
+void Frame::give_back(const Word& word) {
+  word.reg >= 0 ? unused_.push_back(word.reg) : unused_words_.push_back(word.offset);
 }
 
 template <class Emit>
@@ -68,13 +86,17 @@ void Frame::with(const Word& word, Emit emit) {
   if (word.reg >= 0) {
     emit(Reg64(word.reg));
   } else {
-    emit(a_.qword[a_.rsp + word.offset]);
+    emit(stack_word(word.offset));
   }
+}
+
+void Frame::load(const Reg64& reg, Size size) {
+  size.is_constant() ? a_.mov(reg, size.constant()) : a_.mov(reg, stack_word(numbers_.word_of(size)));
 }
 
 Xbyak::Address Frame::address(const Operand& operand) {
   if (operand.kind == Operand::Kind::spill_slot) {
-    return a_.ptr[a_.rsp + (stack_bytes_ + std::int64_t{operand.index} * a_.vector_bytes())];
+    return a_.ptr[a_.rsp + (aligned_bytes_ + std::int64_t{operand.index} * a_.vector_bytes())];
   }
   if (operand.kind == Operand::Kind::constant) {
     std::int32_t& offset = constant_offsets_[operand.index];
@@ -82,116 +104,214 @@ Xbyak::Address Frame::address(const Operand& operand) {
       offset = a_.add_constant(routine_.code.lanes_of(routine_.code.instructions()[operand.index]));
     return a_.ptr[Reg64(constants_) + offset];
   }
-  const Word& pointer = pointers_[operand.index];
-  if (pointer.reg < 0) a_.mov(a_.rax, a_.qword[a_.rsp + pointer.offset]);
-  const Reg64 base = pointer.reg < 0 ? a_.rax : Reg64(pointer.reg);
-  const std::int64_t offset = operand.offset - drift_[operand.index];
-  if (fits_32_bits(offset)) return a_.ptr[base + static_cast<std::size_t>(offset)];
-  a_.mov(a_.r11, offset);
-  return a_.ptr[base + a_.r11];
+  const auto [tensor, displacement] = routine_.pointer(operand.index);
+  if (tensor == Pointer::to_number) return a_.ptr[a_.rbp + numbers_.word_of(displacement)];
+  const Word& pointer = pointers_[tensor];
+  if (contains(counters_, tensor)) return a_.ptr[a_.rbp + pointer.offset];
+
+  Size offset = displacement + operand.offset - drift_[tensor];
+  Reg64 base = a_.rax;
+  if (contains(scratch_ & ~pointed_to_, tensor)) {
+    base = a_.rsp;
+    offset += pass_.tensors[tensor].place;
+  } else if (pointer.reg >= 0) {
+    base = Reg64(pointer.reg);
+  } else {
+    a_.mov(a_.rax, stack_word(pointer.offset));
+  }
+  if (fits_32_bits(offset)) return a_.ptr[base + static_cast<std::size_t>(offset.constant())];
+  // Neighbours share a word.
+  const std::int64_t near = fits_32_bits(offset.constant()) ? offset.constant() : 0;
+  load(a_.r11, offset - near);
+  return a_.ptr[base + a_.r11 + static_cast<std::size_t>(near)];
 }
 
-void Frame::advance(int tensor, std::int64_t bytes) {
+void Frame::advance(int tensor, Size bytes) {
   if (bytes == 0) return;
-  if (!fits_32_bits(bytes)) a_.mov(a_.r11, bytes);
+  if (!fits_32_bits(bytes)) load(a_.r11, bytes);
   with(pointers_[tensor], [&](const Xbyak::Operand& pointer) {
-    fits_32_bits(bytes) ? a_.add(pointer, static_cast<std::uint32_t>(bytes)) : a_.add(pointer, a_.r11);
+    fits_32_bits(bytes) ? a_.add(pointer, static_cast<std::uint32_t>(bytes.constant()))
+                        : a_.add(pointer, a_.r11);
   });
 }
 
-// Into rax: the trip of a shared loop at which a step begins.
-void Frame::compute_trip(const Scope& scope, const Word& step) {
-  a_.mov(a_.rax, scope.count);
-  a_.imul(a_.rax, a_.qword[a_.rsp + step.offset]);
-  a_.shr(a_.rax, std::countr_zero(unsigned{pass_steps}));
+// Into rax: the trip of a shared loop in which a step falls, or else the next.
+void Frame::compute_trip(const Scope& scope, std::int32_t step, bool rounds_up) {
+  load(a_.rax, scope.count);
+  a_.imul(a_.rax, stack_word(step));
+  if (rounds_up) a_.add(a_.rax, pass_steps - 1);
+  a_.shr(a_.rax, step_bits);
 }
 
-// Moves the pointers by rax trips.
-void Frame::advance_by_trips(const Scope& scope, std::int64_t sign) {
-  for_each_member(routine_.tensors, [&](int tensor) {
-    if (scope.strides[tensor] == 0) return;
-    a_.mov(a_.r11, sign * scope.strides[tensor]);
-    a_.imul(a_.r11, a_.rax);
-    with(pointers_[tensor], [&](const Xbyak::Operand& pointer) { a_.add(pointer, a_.r11); });
+// Moves pointers by rax trips. Those with one stride share the multiplication.
+void Frame::advance_by_trips(const Scope& scope, TensorSet tensors, std::int64_t sign) {
+  std::optional<Size> held;
+  for_each_member(tensors, [&](int tensor) {
+    const Size stride = scope.strides[tensor];
+    if (std::exchange(held, stride) != stride) {
+      load(a_.r11, stride);
+      a_.imul(a_.r11, a_.rax);
+    }
+    with(pointers_[tensor], [&](const Xbyak::Operand& pointer) {
+      sign > 0 ? a_.add(pointer, a_.r11) : a_.sub(pointer, a_.r11);
+    });
   });
+}
+
+void Frame::enter_shared(const Scope& scope, OpenLoop& loop) {
+  const bool spans = scope.kind == Scope::Kind::spanning;
+  loop.outer_range = range_;
+  compute_trip(scope, range_.end, spans);
+  with(loop.counter, [&](const Xbyak::Operand& counter) { a_.mov(counter, a_.rax); });
+  compute_trip(scope, range_.begin, false);
+  advance_by_trips(scope, scope.strides.non_zero(), 1);
+  with(loop.counter, [&](const Xbyak::Operand& counter) { a_.sub(counter, a_.rax); });
+  a_.jz(loop.end, Assembler::T_NEAR);
+  if (!spans) return;
+  // Each trip has all the steps of a pass, and these count from the first trip's start.
+  range_ = {take_word(SIZE_MAX).offset, take_word(SIZE_MAX).offset};
+  loop.steps_left = take_word(SIZE_MAX).offset;
+  a_.shl(a_.rax, step_bits);
+  for (const auto& [from, to] :
+       {std::pair(loop.outer_range.begin, range_.begin), std::pair(loop.outer_range.end, loop.steps_left)}) {
+    load(a_.r11, scope.count);
+    a_.imul(a_.r11, stack_word(from));
+    a_.sub(a_.r11, a_.rax);
+    a_.mov(stack_word(to), a_.r11);
+  }
+}
+
+void Frame::narrow_range(const OpenLoop& loop) {
+  a_.mov(a_.eax, pass_steps);
+  a_.cmp(a_.rax, stack_word(loop.steps_left));
+  a_.cmovg(a_.rax, stack_word(loop.steps_left));
+  a_.mov(stack_word(range_.end), a_.rax);
 }
 
 void Frame::enter(const Scope& scope) {
   OpenLoop& loop = open_.emplace_back();
   loop.drift = drift_;
-  loop.counter = counters_[scope.height];
   if (scope.kind == Scope::Kind::periodic) {
     with(open_.end()[-2].counter, [&](const Xbyak::Operand& counter) { a_.mov(a_.rax, counter); });
     a_.dec(a_.eax);
-    a_.test(a_.eax, static_cast<std::uint32_t>(scope.count - 1));
+    a_.test(a_.eax, static_cast<std::uint32_t>(scope.count.constant() - 1));
     a_.jnz(loop.end, Assembler::T_NEAR);
     return;
   }
-  if (scope.kind == Scope::Kind::shared) {
-    compute_trip(scope, end_);
-    with(loop.counter, [&](const Xbyak::Operand& counter) { a_.mov(counter, a_.rax); });
-    compute_trip(scope, begin_);
-    advance_by_trips(scope, 1);
-    with(loop.counter, [&](const Xbyak::Operand& counter) { a_.sub(counter, a_.rax); });
-    a_.jz(loop.end, Assembler::T_NEAR);
-  } else if (loop.counter.reg >= 0) {
-    a_.mov(Reg64(loop.counter.reg), scope.count);
+  // A loop that moves scratch tensors is a sweep's, even with a flush inside.
+  loop.counter = take_word(
+      scope.height == 0 ? 0 : reserved_ - std::min<std::size_t>(std::popcount(pointed_to_), reserved_ - 1));
+  loop.taken_up = scope.strides.non_zero() & scratch_ & ~pointed_to_;
+  pointed_to_ |= loop.taken_up;
+  for_each_member(loop.taken_up, [&](int tensor) {
+    const Word& pointer = pointers_[tensor] = take_word(scope.height == 0 ? 0 : 1);
+    a_.lea(pointer.reg >= 0 ? Reg64(pointer.reg) : a_.rax,
+           a_.ptr[a_.rsp + pass_.tensors[tensor].place.constant()]);
+    if (pointer.reg < 0) a_.mov(stack_word(pointer.offset), a_.rax);
+  });
+  if (is_shared(scope)) {
+    enter_shared(scope, loop);
   } else {
-    a_.mov(a_.rax, scope.count);
-    a_.mov(a_.qword[a_.rsp + loop.counter.offset], a_.rax);
+    const Reg64 count = loop.counter.reg >= 0 ? Reg64(loop.counter.reg) : a_.rax;
+    load(count, scope.count);
+    if (loop.counter.reg < 0) a_.mov(stack_word(loop.counter.offset), a_.rax);
+    if (!scope.count.is_constant()) {
+      a_.test(count, count);
+      a_.jz(loop.end, Assembler::T_NEAR);
+    }
   }
-  if (scope.height == 0 && scope.count > 1) a_.pad_to(loop_alignment);
+  if (scope.is_innermost_loop()) a_.pad_to(loop_alignment);
   a_.L(loop.top);
+  if (scope.kind == Scope::Kind::spanning) narrow_range(loop);
 }
 
 void Frame::leave(const Scope& scope) {
   OpenLoop& loop = open_.back();
-  for_each_member(routine_.tensors, [&](int tensor) {
+  const bool spans = scope.kind == Scope::Kind::spanning;
+  for_each_member(scope.strides.non_zero() | drift_.non_zero() | loop.drift.non_zero(), [&](int tensor) {
     advance(tensor, scope.strides[tensor] - (drift_[tensor] - loop.drift[tensor]));
-    drift_[tensor] =
-        loop.drift[tensor] + (scope.kind == Scope::Kind::counted ? scope.count * scope.strides[tensor] : 0);
   });
-  if (scope.kind != Scope::Kind::periodic) {
+  if (spans) {
+    a_.mov(stack_word(range_.begin), 0);
+    a_.sub(stack_word(loop.steps_left), pass_steps);
+    for (const std::int32_t word : {range_.begin, range_.end, loop.steps_left}) give_back({-1, word});
+    range_ = loop.outer_range;
+  }
+  if (scope.repeats) {
     with(loop.counter, [&](const Xbyak::Operand& counter) { a_.dec(counter); });
     a_.jnz(loop.top);
   }
-  if (scope.kind != Scope::Kind::counted) a_.L(loop.end);
-  if (scope.kind == Scope::Kind::shared && scope.strides != PerTensor{}) {
-    compute_trip(scope, end_);
-    advance_by_trips(scope, -1);
+  if (scope.kind != Scope::Kind::counted || !scope.count.is_constant()) a_.L(loop.end);
+
+  drift_ = loop.drift;
+  const TensorSet moved = scope.strides.non_zero() & ~loop.taken_up;
+  if (is_shared(scope) && moved != 0) {
+    compute_trip(scope, range_.end, spans);
+    advance_by_trips(scope, moved, -1);
   }
+  for_each_member(is_shared(scope) ? 0 : moved, [&](int tensor) {
+    // A counter is read as it is, so it must not drift.
+    const Size distance = scope.strides[tensor] * scope.count;
+    contains(counters_, tensor) ? advance(tensor, distance * -1)
+                                : drift_.set(tensor, drift_[tensor] + distance);
+  });
+  for_each_member(loop.taken_up, [&](int tensor) { give_back(pointers_[tensor]); });
+  pointed_to_ &= ~loop.taken_up;
+  if (scope.kind != Scope::Kind::periodic) give_back(loop.counter);
   open_.pop_back();
 }
 
 void Frame::emit_epilogue(int spill_slots) {
-  stack_bytes_ += std::int64_t{spill_slots} * a_.vector_bytes();
-  if (stack_bytes_ > 0) a_.leave();
+  aligned_bytes_ += std::int64_t{spill_slots} * a_.vector_bytes();
+  if (stack_bytes() > 0) a_.lea(a_.rsp, a_.ptr[a_.rbp - 8 * saved_.size()]);
   for (auto reg = saved_.rbegin(); reg != saved_.rend(); ++reg) a_.pop(Reg64(*reg));
+  a_.pop(a_.rbp);
   a_.vzeroupper();
   a_.ret();
 }
 
 void Frame::emit_prologue() {
+  a_.push(a_.rbp);
+  a_.mov(a_.rbp, a_.rsp);
   for (const int reg : saved_) a_.push(Reg64(reg));
-  if (stack_bytes_ > 0) {
-    a_.push(a_.rbp);
-    a_.mov(a_.rbp, a_.rsp);
-    a_.and_(a_.rsp, -stack_alignment);
-    a_.grow_stack(round_up(stack_bytes_, stack_alignment));
+  if (numbers_.words() > 0) a_.grow_stack(Numbers::saved_bytes + 8 * (numbers_.words() - std::ssize(saved_)));
+  if (aligned_bytes_ > 0) {
+    a_.and_(a_.rsp, -cache_line_bytes);
+    a_.grow_stack(round_up(aligned_bytes_, cache_line_bytes));
   }
-  if (is_shared_) {
-    a_.mov(a_.qword[a_.rsp + begin_.offset], a_.r10);
-    a_.mov(a_.qword[a_.rsp + end_.offset], a_.r11);
+  if (pass_.is_shared) {
+    a_.mov(stack_word(range_.begin), a_.r10);
+    a_.mov(stack_word(range_.end), a_.r11);
   }
-  for_each_member(routine_.tensors & ~(only(argument_registers.size()) - 1), [&](int tensor) {
-    if (tensor < core::max_tensors) {
-      a_.mov(a_.r11, a_.qword[a_.rax + 8 * tensor]);
-    } else {
-      a_.lea(a_.r11, a_.ptr[a_.rsp + (tensor == staged_tensor ? 0 : pass_.staged_bytes)]);
-    }
-    with(pointers_[tensor], [&](const Xbyak::Operand& pointer) { a_.mov(pointer, a_.r11); });
-  });
+  if (numbers_.needs_extents()) {
+    with_argument(a_, parameters_.extents(), [&](const Xbyak::Operand& extents) { a_.mov(a_.r10, extents); });
+    a_.mov(stack_word(spare_word_), a_.rax);
+    numbers_.emit();
+    a_.mov(a_.rax, stack_word(spare_word_));
+  }
+  emit_pointers();
   if (constants_ >= 0) a_.lea(Reg64(constants_), a_.ptr[a_.rip + a_.constants_label()]);
+}
+
+void Frame::emit_pointers() {
+  // Its register may be about to go to another.
+  if (parameters_.has_workspace) {
+    with_argument(a_, parameters_.workspace(),
+                  [&](const Xbyak::Operand& workspace) { a_.mov(a_.r11, workspace); });
+    a_.mov(stack_word(spare_word_), a_.r11);
+  }
+  for_each_member(routine_.tensors & ~scratch_, [&](int index) {
+    const Tensor& tensor = pass_.tensors[index];
+    if (!tensor.is_argument() || index >= std::ssize(argument_registers)) {
+      if (tensor.kind == Tensor::Kind::counter) {
+        a_.xor_(a_.r11d, a_.r11d);
+      } else {
+        a_.mov(a_.r11, tensor.is_argument() ? a_.qword[a_.rax + 8 * index] : stack_word(spare_word_));
+      }
+      with(pointers_[index], [&](const Xbyak::Operand& pointer) { a_.mov(pointer, a_.r11); });
+    }
+    advance(index, tensor.place + tensor.origin * unit_of(tensor));
+  });
 }
 
 }  // namespace eltjit::jit

@@ -7,94 +7,163 @@
 namespace eltjit::jit {
 namespace {
 
-bool has_shared_loop(const std::vector<Loop>& loops) {
-  return std::any_of(loops.begin(), loops.end(), [](const Loop& loop) { return loop.shared; });
+using Kind = Scope::Kind;
+
+// Of the loop at `depth`, where threads divide so many loops and perhaps what is inside them.
+Kind kind_at(std::size_t depth, int shared_loops, bool shares_inside = false) {
+  const auto shared = static_cast<std::size_t>(shared_loops);
+  if (depth >= shared) return Kind::counted;
+  return depth + 1 < shared || shares_inside ? Kind::spanning : Kind::dividing;
 }
 
 class Lowering {
  public:
-  Lowering(const core::Problem& problem, Isa isa, const Variant& variant)
-      : context_{problem, isa}, builder_({isa}, variant.hoists), threaded_(variant.threaded) {}
-
-  void lower(const Region& region) {
-    region_ = &region;
-    const bool is_shared = has_shared_loop(region.loops) ||
-                           std::any_of(region.nests.begin(), region.nests.end(),
-                                       [](const Nest& nest) { return has_shared_loop(nest.loops); });
-    const bool runs_once = threaded_ && !is_shared;
-    if (runs_once) enter_once();
-    for (const Loop& loop : region.loops) enter(loop);
-    for (const Nest& nest : region.nests) lower(nest);
-    for (std::size_t loop = 0; loop < region.loops.size() + (runs_once ? 1 : 0); ++loop) builder_.leave();
+  Lowering(const Pass& pass, const Target& target, bool hoists, Budget& budget)
+      : pass_(pass), builder_(target, hoists), budget_(budget) {
+    for (int tensor = 0; tensor < std::ssize(pass.tensors); ++tensor) {
+      if (pass.tensors[tensor].kind == Tensor::Kind::scratch) buffers_ |= only(tensor);
+    }
   }
 
-  Routine finish() { return builder_.finish(); }
+  Routine run() {
+    lower(pass_.root, pass_.is_shared);
+    return builder_.finish();
+  }
 
  private:
-  // Of a shared loop with one trip, just one task gets any.
-  void enter_once() { builder_.enter(Scope::Kind::shared, 1, {}, ~TensorSet{0}); }
+  // A nest on its way down to a tile.
+  struct Descent {
+    const Nest& nest;
+    int shared_loops;
+    std::vector<std::int64_t> extents = std::vector<std::int64_t>(nest.loops.size());
+    std::optional<Size> live_columns = std::nullopt;
+  };
 
-  void enter(const Loop& loop) {
-    PerTensor strides{};
-    TensorSet moved = 0;
-    for (int tensor = 0; tensor < tensor_slots; ++tensor) {
-      if (loop.strides[tensor] == 0) continue;
-      const int size = tensor < core::max_tensors ? core::size_of(context_.problem.tensors[tensor].type) : 4;
-      strides[tensor] = loop.strides[tensor] * loop.step * size;
-      moved |= only(tensor);
-    }
-    builder_.enter(loop.shared ? Scope::Kind::shared : Scope::Kind::counted, loop.trips(), strides, moved);
+  // Some of a loop's indices: `trips` of `step` each, from `first` on. It makes at most `most` trips.
+  struct Piece {
+    Size first;
+    Size trips;
+    std::int64_t step;
+    std::int64_t most;
+  };
+
+  // Of a divided loop with one trip, just one task gets any.
+  void enter_once() { builder_.enter({.kind = Kind::dividing, .repeats = false}, ~TensorSet{0}); }
+
+  void enter(Kind kind, const Loop& loop, const Piece& piece) {
+    Scope scope{kind, piece.trips, {}, piece.most > 1};
+    const TensorSet moved = loop.strides.non_zero();
+    for_each_member(scope.repeats ? moved : 0, [&](int tensor) {
+      scope.strides.set(tensor, loop.strides[tensor] * (piece.step * unit_of(pass_.tensors[tensor])));
+    });
+    builder_.enter(scope, moved);
   }
 
-  void lower(const Nest& nest) {
-    builder_.begin_nest();
-    std::vector<std::int64_t> extents(nest.loops.size());
-    lower_from(0, nest, extents, nest.start);
+  // With `is_shared`, each task comes here with a range of its own.
+  void lower(const Region& region, bool is_shared) {
+    const bool runs_once = is_shared && region.shared_loops == 0 && !region.shares_steps;
+    if (runs_once) enter_once();
+    for (std::size_t depth = 0; depth < region.loops.size(); ++depth) {
+      const Loop& loop = region.loops[depth];
+      enter(kind_at(depth, is_shared ? region.shared_loops : 0, region.shares_steps), loop,
+            {0, loop.extent, 1, unbounded});
+    }
+    const bool shares_steps = is_shared && region.shares_steps;
+    for (const Step& step : region.steps)
+      step.nest() != nullptr ? lower(*step.nest(), shares_steps) : lower(*step.region(), shares_steps);
+    for (auto loop = region.loops.rbegin(); loop != region.loops.rend(); ++loop) {
+      flush(region.flushes, loop->flush_period);
+      builder_.leave();
+    }
+    if (runs_once) builder_.leave();
+  }
+
+  void lower(const Nest& nest, bool is_shared) {
+    const bool runs_once = is_shared && nest.shared_loops == 0 && !nest.is_for_every_task;
+    if (runs_once) enter_once();
+    builder_.begin_nest(buffers_);
+    Descent descent{nest, is_shared ? nest.shared_loops : 0};
+    lower_from(0, descent, nest.start);
+    if (runs_once) builder_.leave();
   }
 
   // The whole steps of one loop and then its remainder, each around the loops inside it.
-  void lower_from(std::size_t depth, const Nest& nest, std::vector<std::int64_t>& extents,
-                  const PerTensor& start) {
-    if (depth == nest.loops.size()) return lower_tile(builder_, context_, nest, extents, start);
+  void lower_from(std::size_t depth, Descent& descent, const PerTensor& start) {
+    const Nest& nest = descent.nest;
+    if (depth == nest.loops.size()) return lower_streams(descent, start);
     const Loop& loop = nest.loops[depth];
-    const bool is_emitted = loop.trips() > 1 || loop.shared;
-    extents[depth] = loop.step;
-    if (is_emitted) enter(loop);
-    lower_from(depth + 1, nest, extents, start);
-    if (loop.flush_period != 0) flush(is_emitted ? loop.flush_period : 1);
-    if (is_emitted) builder_.leave();
+    const Size trips = loop.trips();
+    const Size done = trips * loop.step;
+    const auto add = [&](const Piece& piece) { lower_piece(depth, descent, start, piece); };
+    if (loop.extent.is_constant()) {
+      add({0, trips, loop.step, trips.constant()});
+      const std::int64_t left = (loop.extent - done).constant();
+      return add({done, 1, left, left > 0 ? 1 : 0});
+    }
+    add({0, trips, loop.step, loop.limit / loop.step});
+    if (depth + 1 < nest.loops.size())
+      return add({done, loop.extent - done, 1, std::min(loop.step - 1, loop.limit)});
 
-    extents[depth] = loop.extent % loop.step;
-    if (extents[depth] == 0) return;
-    PerTensor rest = start;
-    for (int tensor = 0; tensor < tensor_slots; ++tensor)
-      rest[tensor] += loop.trips() * loop.step * loop.strides[tensor];
-    if (loop.shared) enter_once();
-    lower_from(depth + 1, nest, extents, rest);
-    if (loop.flush_period != 0) flush(1);
-    if (loop.shared) builder_.leave();
+    // A row of run-time length ends in single vectors, and then in one under a mask or else in single points.
+    const std::int64_t lanes = builder_.vector_bytes() / nest.body->lane_bytes;
+    const Size vectors = loop.extent / lanes;
+    const Size left = loop.extent - vectors * lanes;
+    add({done, vectors - trips * (loop.step / lanes), lanes, std::min(loop.step - 1, loop.limit) / lanes});
+    if (left == 0) return;
+    const std::int64_t most = std::min(lanes - 1, loop.limit);
+    if (!can_mask_columns(nest, builder_.code().unit())) return add({vectors * lanes, left, 1, most});
+    descent.live_columns = left;
+    add({vectors * lanes, ceil_div(left, lanes), most, 1});
+    descent.live_columns.reset();
   }
 
-  void flush(std::int64_t period) {
-    const Nest& nest = region_->flush.value();
-    if (period > 1) builder_.enter(Scope::Kind::periodic, period, {}, 0);
-    std::vector<std::int64_t> extents(nest.loops.size());
-    lower_from(0, nest, extents, nest.start);
+  void lower_piece(std::size_t depth, Descent& descent, const PerTensor& start, const Piece& piece) {
+    if (piece.most == 0 || piece.trips == 0) return;
+    const Loop& loop = descent.nest.loops[depth];
+    const Kind kind = kind_at(depth, descent.shared_loops);
+    const bool is_emitted = piece.trips != 1 || kind == Kind::dividing;
+    descent.extents[depth] = piece.step;
+    if (is_emitted) enter(kind, loop, piece);
+    if (piece.first == 0) {
+      lower_from(depth + 1, descent, start);
+    } else {
+      PerTensor moved = start;
+      moved.add(loop.strides, piece.first);
+      lower_from(depth + 1, descent, moved);
+    }
+    flush(descent.nest.flushes, std::min(loop.flush_period, piece.most > 1 ? unbounded : 1));
+    if (is_emitted) builder_.leave();
+  }
+
+  void lower_streams(const Descent& descent, PerTensor start) {
+    const Nest& nest = descent.nest;
+    for (std::int64_t stream = 0; stream < nest.streams.length(); ++stream, start.add(nest.streams.strides)) {
+      const auto before = std::ssize(builder_.code().instructions());
+      lower_tile(builder_, {nest, pass_.tensors, descent.extents, start, descent.live_columns});
+      budget_.spend(std::ssize(builder_.code().instructions()) - before);
+    }
+  }
+
+  void flush(std::span<const Nest> flushes, std::int64_t period) {
+    if (period == 0) return;
+    if (period > 1) builder_.enter({.kind = Kind::periodic, .count = period, .repeats = false}, 0);
+    for (const Nest& nest : flushes) {
+      Descent descent{nest, 0};
+      lower_from(0, descent, nest.start);
+    }
     if (period > 1) builder_.leave();
   }
 
-  TileContext context_;
+  const Pass& pass_;
   RoutineBuilder builder_;
-  bool threaded_;
-  const Region* region_ = nullptr;
+  Budget& budget_;
+  TensorSet buffers_ = 0;
 };
 
 }  // namespace
 
-Routine lower(const Pass& pass, const core::Problem& problem, Isa isa, const Variant& variant) {
-  Lowering lowering(problem, isa, variant);
-  for (const Region& region : pass.regions) lowering.lower(region);
-  return lowering.finish();
+Routine lower(const Pass& pass, const Target& target, bool hoists, Budget& budget) {
+  return Lowering(pass, target, hoists, budget).run();
 }
 
 }  // namespace eltjit::jit

@@ -6,11 +6,7 @@
 
 namespace eltjit::jit {
 
-struct Variant {
-  bool threaded = false;  // The routine does only the steps that it is given.
-  bool hoists = true;
-};
-
-Routine lower(const Pass& pass, const core::Problem& problem, Isa isa, const Variant& variant);
+// If the pass is shared, the routine does only the steps that it is given.
+Routine lower(const Pass& pass, const Target& target, bool hoists, Budget& budget);
 
 }  // namespace eltjit::jit

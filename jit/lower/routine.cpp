@@ -9,14 +9,14 @@ RoutineBuilder::RoutineBuilder(const Target& target, bool hoists)
   routine_.code.reserve(128);
   routine_.scopes.reserve(4);
   open_.reserve(8);
-  enter(Scope::Kind::whole, 1, {}, ~TensorSet{0});
+  enter({}, ~TensorSet{0});
 }
 
-void RoutineBuilder::enter(Scope::Kind kind, std::int64_t count, const PerTensor& strides, TensorSet moved) {
-  const auto scope = static_cast<int>(routine_.scopes.size());
-  routine_.scopes.push_back({kind, count, open_.empty() ? -1 : open_.back().scope, 0, strides});
-  now_ = routine_.code.append({Primitive::enter, {-1, -1, -1}, static_cast<std::uint32_t>(scope)}).id;
-  open_.push_back({scope, now_, moved});
+void RoutineBuilder::enter(const Scope& scope, TensorSet moved) {
+  const auto number = static_cast<int>(routine_.scopes.size());
+  routine_.scopes.emplace_back(scope).parent = open_.empty() ? -1 : open_.back().scope;
+  now_ = routine_.code.append({Primitive::enter, {-1, -1, -1}, static_cast<std::uint32_t>(number)}).id;
+  open_.push_back({number, now_, moved});
 }
 
 void RoutineBuilder::leave() {
@@ -28,8 +28,8 @@ void RoutineBuilder::leave() {
     routine_.tensors = closed.touched;
     return;
   }
-  for_each_member(closed.moved & ~closed.touched & (only(tensor_slots) - 1),
-                  [&](int tensor) { scope.strides[tensor] = 0; });
+  for_each_member(scope.strides.non_zero() & ~closed.touched,
+                  [&](int tensor) { scope.strides.set(tensor, 0); });
   open_.back().touched |= closed.touched;
   int& height = routine_.scopes[scope.parent].height;
   height = std::max(height, scope.height + 1);
@@ -40,26 +40,48 @@ void RoutineBuilder::advance() {
   now_ = routine_.code.append({Primitive::moment, {-1, -1, open_.back().marker}, unique}).id;
 }
 
-void RoutineBuilder::begin_nest() {
+void RoutineBuilder::begin_nest(TensorSet buffers) {
   advance();
   nest_began_ = now_;
+  buffers_ = buffers;
+}
+
+void RoutineBuilder::begin_tile(TensorSet written) {
+  advance();
+  written_ = written;
+}
+
+int RoutineBuilder::number_of(const Pointer& pointer) {
+  if (pointer.tensor >= 0 && pointer.displacement == 0) return pointer.tensor;
+  std::vector<Pointer>& known = routine_.further_pointers;
+  const auto index = std::ranges::find(known, pointer) - known.begin();
+  if (index == UINT16_MAX - max_pass_tensors)
+    throw Error(Error::Code::unsupported, "the run-time strides make too many different addresses");
+  if (index == std::ssize(known)) known.push_back(pointer);
+  return max_pass_tensors + static_cast<int>(index);
+}
+
+Vec RoutineBuilder::broadcast(Size number, Type type) {
+  const auto half = [&] {
+    return read(Primitive::broadcast, type, number_of({Pointer::to_number, number}), 0, size_of(type));
+  };
+  return routine_.code.is_wide(type) ? pair(half(), half()) : half();
+}
+
+std::int32_t RoutineBuilder::earliest_read_of(int tensor) const {
+  if (!hoists_ || (tensor >= 0 && contains(written_, tensor))) return now_;
+  if (tensor == Pointer::to_number) return nest_began_;
+  const auto moves = [&](const Open& it) { return contains(it.moved, tensor); };
+  const std::int32_t entered = std::find_if(open_.rbegin(), open_.rend(), moves)->marker;
+  return contains(buffers_, tensor) ? std::max(entered, nest_began_) : entered;
 }
 
 Vec RoutineBuilder::read(Primitive primitive, Type type, int pointer, std::int64_t offset, int bytes,
                          Vec operand, int position) {
-  const int tensor = pointer;
-  open_.back().touched |= only(tensor);
-  std::int32_t when = now_;
-  // Partial sums change with every tile, and staged values with every nest. An input changes only where
-  // an output overwrites it, and then the two move together.
-  if (hoists_ && tensor <= staged_tensor) {
-    when = std::find_if(open_.rbegin(), open_.rend(), [&](const Open& it) {
-             return contains(it.moved, tensor);
-           })->marker;
-    if (tensor == staged_tensor) when = std::max(when, nest_began_);
-  }
+  const int tensor = routine_.pointer(pointer).tensor;
+  if (tensor >= 0) open_.back().touched |= only(tensor);
   return routine_.code.append({primitive,
-                               {operand.id, -1, when},
+                               {operand.id, -1, earliest_read_of(tensor)},
                                static_cast<std::uint32_t>(position),
                                type,
                                type,
@@ -70,7 +92,7 @@ Vec RoutineBuilder::read(Primitive primitive, Type type, int pointer, std::int64
 
 void RoutineBuilder::write(Primitive primitive, int pointer, std::int64_t offset, int bytes, Vec value,
                            int position, Vec mask) {
-  open_.back().touched |= only(pointer);
+  open_.back().touched |= only(routine_.pointer(pointer).tensor);
   routine_.code.append({primitive,
                         {value.id, mask.id, now_},
                         static_cast<std::uint32_t>(position),

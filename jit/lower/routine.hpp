@@ -5,7 +5,7 @@
 // names the innermost loop that moves its tensor, and hoisting follows from that alone.
 #pragma once
 
-#include "jit/plan/loops.hpp"
+#include "jit/plan/tensors.hpp"
 #include "jit/vector_code.hpp"
 
 #include <cstdint>
@@ -14,26 +14,45 @@
 namespace eltjit::jit {
 
 struct Scope {
+  // A task is given a range of the pass's steps.
   enum class Kind : std::uint8_t {
     whole,     // The routine.
     counted,   // `count` trips.
-    shared,    // This task's part of `count` trips.
+    dividing,  // Those of `count` trips that end in the range.
+    spanning,  // Those that meet the range. Inside, the range is the part of the trip that it covers.
     periodic,  // Once in `count` trips of the loop around it, and in its last.
   };
 
   Kind kind = Kind::whole;
-  std::int64_t count = 1;
+  Size count = 1;
+  PerTensor strides{};  // In bytes a trip; for a counter, in its own units.
+  bool repeats = true;  // It may make more than one trip.
   int parent = -1;
-  int height = 0;       // How deep loops nest inside it.
-  PerTensor strides{};  // In bytes a trip.
+  int height = 0;  // How deep loops nest inside it.
 
-  bool is_innermost_loop() const { return height == 0 && count > 1; }
+  bool is_innermost_loop() const { return height == 0 && repeats; }
+};
+
+// What a memory instruction's offset counts from. Each tensor's own pointer has the tensor's number, and
+// further numbers stand for these.
+struct Pointer {
+  static constexpr int to_number = -1;
+
+  int tensor = 0;
+  Size displacement = 0;  // In bytes. With `to_number`, it is the s64 that the pointer points to.
+
+  bool operator==(const Pointer&) const = default;
 };
 
 struct Routine {
   VectorCode code;  // The immediate of `enter` and `leave` is an index into `scopes`.
   std::vector<Scope> scopes{};
+  std::vector<Pointer> further_pointers{};
   TensorSet tensors = 0;
+
+  Pointer pointer(int number) const {
+    return number < max_pass_tensors ? Pointer{number} : further_pointers[number - max_pass_tensors];
+  }
 };
 
 // Appends to a routine, and keeps track of its open scopes.
@@ -42,13 +61,23 @@ class RoutineBuilder {
   // Without hoisting, few values outlive a tile, which bounds the stack.
   RoutineBuilder(const Target& target, bool hoists);
 
-  void enter(Scope::Kind kind, std::int64_t count, const PerTensor& strides, TensorSet moved);
+  // Loads of the `moved` tensors stay inside.
+  void enter(const Scope& scope, TensorSet moved);
   void leave();
   // Orders what follows after every store so far.
   void advance();
-  void begin_nest();
+  // An input changes only where an output overwrites it, and then the two move together. But `buffers` change
+  // between nests, and those that a tile writes change within it.
+  void begin_nest(TensorSet buffers);
+  void begin_tile(TensorSet written);
 
-  // Offsets are in bytes, from where the open loops have brought the tensor.
+  int number_of(const Pointer& pointer);
+  Pointer pointer(int number) const { return routine_.pointer(number); }
+  // In every lane, as s64 or its low bits.
+  Vec broadcast(Size number, Type type);
+
+  // Offsets are in bytes, from where the open loops have brought the tensor. A counter's pointer points to
+  // its value.
   Vec read(Primitive primitive, Type type, int pointer, std::int64_t offset, int bytes, Vec operand = {},
            int position = 0);
   void write(Primitive primitive, int pointer, std::int64_t offset, int bytes, Vec value, int position = 0,
@@ -66,10 +95,14 @@ class RoutineBuilder {
     TensorSet touched = 0;
   };
 
+  std::int32_t earliest_read_of(int tensor) const;
+
   Routine routine_;
   std::vector<Open> open_;
   std::int32_t now_ = -1;
   std::int32_t nest_began_ = -1;
+  TensorSet buffers_ = 0;
+  TensorSet written_ = 0;
   bool hoists_;
 };
 

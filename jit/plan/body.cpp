@@ -2,13 +2,42 @@
 
 #include "jit/lower/conversions.hpp"
 #include "jit/narrowing.hpp"
+#include "jit/operators.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace eltjit::jit {
 namespace {
 
 using Kind = core::Node::Kind;
+
+// What the reader of an accumulator spends on combining the lanes of its partial results, roughly.
+constexpr int fold_cost = 16;
+
+// The nodes that `wanted` depend on, short of those that `given` hold.
+std::vector<bool> needed_nodes(const core::Problem& problem, std::span<const Binding> wanted,
+                               std::span<const Binding> given) {
+  std::vector<bool> needed(problem.nodes.size());
+  for (const Binding& binding : wanted) needed[binding.node] = true;
+  for (auto node = static_cast<std::int32_t>(needed.size()); node-- > 0;) {
+    if (!needed[node]) continue;
+    needed[node] = std::ranges::find(given, node, &Binding::node) == given.end();
+    for (const std::int32_t operand : problem.nodes[node].operands) {
+      if (operand >= 0 && needed[node]) needed[operand] = true;
+    }
+  }
+  return needed;
+}
+
+Vec read(Body& body, const Binding& binding, const core::Node& node, Type working_type) {
+  Port port = binding.port;
+  if (port.is_counter && working_type == Type::s32) port.type = DType::s32;
+  if (binding.chunks == 1) return body.input(port);
+  std::vector<Vec> parts;
+  for (int chunk = 0; chunk < binding.chunks; ++chunk, ++port.layer) parts.push_back(body.input(port));
+  return Reducer{node.op, node.is_loose()}(parts);
+}
 
 void compute(Body& body, const core::Problem& problem, const std::vector<bool>& needed,
              const WorkingTypes& types, std::span<const Binding> wanted, std::span<const Binding> given) {
@@ -18,9 +47,10 @@ void compute(Body& body, const core::Problem& problem, const std::vector<bool>& 
     if (index < 0) return Vec{};
     if (values[index]) return values[index];
     const core::Node& node = problem.nodes[index];
-    const Port port = needed[index] ? Port{node.tensor(), problem.tensors[node.tensor()].type}
-                                    : std::ranges::find(given, index, &Binding::node)->port;
-    return values[index] = hold_as(body.input(port), node, types[index]);
+    const Binding binding = needed[index]
+                                ? Binding{index, {node.tensor(), problem.tensors[node.tensor()].type}}
+                                : *std::ranges::find(given, index, &Binding::node);
+    return values[index] = hold_as(read(body, binding, node, types[index]), node, types[index]);
   };
   for (std::size_t index = 0; index < needed.size(); ++index) {
     const core::Node& node = problem.nodes[index];
@@ -29,8 +59,7 @@ void compute(Body& body, const core::Problem& problem, const std::vector<bool>& 
     values[index] = lower_node_as(body.code, node, types[index], {value_of(a), value_of(b), value_of(c)},
                                   problem.accuracy);
   }
-  for (const Binding& binding : wanted)
-    body.output(binding.port, value_of(binding.node), binding.accumulates);
+  for (const Binding& binding : wanted) body.output(binding.port, value_of(binding.node));
   body.measure();
 }
 
@@ -49,6 +78,28 @@ bool is_all_wide(const core::Problem& problem, const std::vector<bool>& needed, 
 
 }  // namespace
 
+Vec Reducer::identity(VectorCode& code, DType type) const {
+  const Vec zero = code.constant(value_type(type), 0);
+  if (op == Op::add) return zero;
+  if (core::is_floating(type)) return zero.constant(op == Op::max ? -HUGE_VAL : HUGE_VAL);
+  const std::uint64_t lowest = only(8 * core::size_of(type) - 1);
+  return zero.bits(op == Op::max ? lowest : lowest - 1);
+}
+
+Vec Reducer::operator()(Vec a, Vec b) const {
+  if (op == Op::add) return a + b;
+  if (op == Op::min) return minimum(a, b);
+  return is_loose ? raw_max(a, b) : maximum(a, b);
+}
+
+Vec Reducer::operator()(std::span<Vec> values) const {
+  for (std::size_t gap = 1; gap < values.size(); gap *= 2) {
+    for (std::size_t index = 0; index + gap < values.size(); index += 2 * gap)
+      values[index] = (*this)(values[index], values[index + gap]);
+  }
+  return values[0];
+}
+
 Vec Body::input(const Port& port) {
   inputs.push_back(port);
   const Type type = loaded_type(port.type, lane_bytes);
@@ -60,10 +111,10 @@ Vec Body::input(const Port& port) {
   return code.is_wide(type) ? pair(low, half(1)) : low;
 }
 
-void Body::output(const Port& port, Vec value, bool accumulates) {
+void Body::output(const Port& port, Vec value) {
   value =
       lane_bytes < 4 ? convert_value(value, loaded_type(port.type, lane_bytes)) : storable(value, port.type);
-  results.push_back({port, value.id, value.type, accumulates});
+  results.push_back({port, value.id, value.type});
 }
 
 void Body::measure() {
@@ -80,10 +131,13 @@ void Body::measure() {
   };
   for (const Port& port : inputs) {
     read |= only(port.tensor);
-    cost += converts(port) ? 1 : 0;
+    folded |= port.reducer ? only(port.tensor) : 0;
+    counters |= port.is_counter ? only(port.tensor) : 0;
+    cost += port.reducer ? fold_cost : converts(port) ? 1 : 0;
   }
   for (const Result& result : results) {
     written |= only(result.port.tensor);
+    accumulated |= result.port.reducer ? only(result.port.tensor) : 0;
     cost += converts(result.port) ? 5 : ceil_div(core::size_of(result.port.type), lane_bytes);
     use(result.value, Need::usual);
   }
@@ -102,25 +156,8 @@ void Body::measure() {
     }
   }
   std::ranges::reverse(needed);
-  // Each vector then has a transpose of its own under way.
-  if (std::any_of(inputs.begin(), inputs.end(), [](const Port& port) { return port.in_quad; }))
-    pressure += 16;
-}
-
-std::vector<bool> needed_nodes(const core::Problem& problem, std::span<const Binding> wanted,
-                               std::span<const Binding> given) {
-  std::vector<bool> needed(problem.nodes.size());
-  for (const Binding& binding : wanted) needed[binding.node] = true;
-  for (auto node = static_cast<std::int32_t>(needed.size()); node-- > 0;) {
-    if (std::any_of(given.begin(), given.end(), [&](const Binding& held) { return held.node == node; })) {
-      needed[node] = false;
-    }
-    if (!needed[node]) continue;
-    for (const std::int32_t operand : problem.nodes[node].operands) {
-      if (operand >= 0) needed[operand] = true;
-    }
-  }
-  return needed;
+  // Each vector then has a tree of shuffles under way.
+  if (folded != 0) pressure += 16;
 }
 
 Body make_body(const char* purpose, const core::Problem& problem, const Target& target,
@@ -145,8 +182,8 @@ std::optional<Body> make_narrow_body(const core::Problem& problem, const Target&
   return body;
 }
 
-Body make_zero_body(const char* purpose, const Target& target, const Port& port) {
-  Body body(purpose, target, core::size_of(port.type));
+Body make_zero_body(const Port& port, const Target& target) {
+  Body body("zero the padding", target, core::size_of(port.type));
   body.output(port, body.code.constant(loaded_type(port.type, body.lane_bytes), 0));
   body.measure();
   return body;

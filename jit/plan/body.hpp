@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/problem.hpp"
-#include "jit/plan/loops.hpp"
+#include "jit/plan/tensors.hpp"
 #include "jit/target.hpp"
 #include "jit/vector_code.hpp"
 
@@ -12,19 +12,31 @@
 
 namespace eltjit::jit {
 
+// How a reduction makes one value of two.
+struct Reducer {
+  Op op = Op::add;
+  bool is_loose = false;
+
+  Vec identity(VectorCode& code, DType type) const;
+  Vec operator()(Vec a, Vec b) const;
+  // By pairs, which rounds least. Overwrites the values.
+  Vec operator()(std::span<Vec> values) const;
+};
+
 // Where a body reads or writes.
 struct Port {
   int tensor = 0;
   DType type = DType::f32;
-  std::int64_t offset = 0;  // Elements past the point's own.
-  bool in_quad = false;     // The other three elements of its aligned four are ports too.
+  int layer = 0;
+  // In an accumulator: a write goes into the partial results, and a read gives them all combined.
+  std::optional<Reducer> reducer = std::nullopt;
+  bool is_counter = false;
 };
 
 struct Result {
   Port port;
   std::int32_t value = -1;
   Type type = Type::f32;
-  bool accumulates = false;
 };
 
 struct Body {
@@ -42,12 +54,15 @@ struct Body {
   std::vector<std::int32_t> needed;  // The instructions that the results depend on, in order.
   TensorSet read = 0;
   TensorSet written = 0;
-  int cost = 0;      // Instructions, with loads, stores and conversions, and without rare paths.
-  int pressure = 0;  // The most values live at once.
+  TensorSet accumulated = 0;  // Those written that are accumulators.
+  TensorSet folded = 0;       // Those read that are accumulators,
+  TensorSet counters = 0;     // or counters.
+  int cost = 0;               // Instructions, with loads, stores and conversions, and without rare paths.
+  int pressure = 0;           // The most values live at once.
 
   // Both convert between the port's type and its value type; `output` takes any.
   Vec input(const Port& port);
-  void output(const Port& port, Vec value, bool accumulates = false);
+  void output(const Port& port, Vec value);
   void measure();
 };
 
@@ -55,12 +70,8 @@ struct Body {
 struct Binding {
   std::int32_t node = -1;
   Port port;
-  bool accumulates = false;
+  int chunks = 1;  // A reduction may be given in so many parts, a layer each.
 };
-
-// The nodes that `wanted` depend on, short of those that `given` hold.
-std::vector<bool> needed_nodes(const core::Problem& problem, std::span<const Binding> wanted,
-                               std::span<const Binding> given);
 
 // Computes `wanted`, reading `given` in place of computing them. Reductions, indices and extents must be
 // given.
@@ -71,6 +82,6 @@ Body make_body(const char* purpose, const core::Problem& problem, const Target& 
 std::optional<Body> make_narrow_body(const core::Problem& problem, const Target& target,
                                      std::span<const Binding> wanted);
 
-Body make_zero_body(const char* purpose, const Target& target, const Port& port);
+Body make_zero_body(const Port& port, const Target& target);
 
 }  // namespace eltjit::jit

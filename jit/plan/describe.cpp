@@ -6,60 +6,99 @@
 namespace eltjit::jit {
 namespace {
 
-std::string name_of(int tensor) {
-  if (tensor < core::max_tensors) return 't' + std::to_string(tensor);
-  return tensor == staged_tensor ? "staged" : "sums";
-}
+class Printer {
+ public:
+  Printer(std::ostream& out, const Pass& pass, const Target& target)
+      : out_(out), pass_(pass), target_(target) {}
 
-std::string names_of(TensorSet tensors) {
-  std::string names;
-  for_each_member(tensors, [&](int tensor) { names.append(" ").append(name_of(tensor)); });
-  return names;
-}
-
-void print(std::ostream& out, const Loop& loop, TensorSet tensors, std::string& indent) {
-  out << indent << "loop " << loop.extent;
-  if (loop.step > 1) out << ", unrolled by " << loop.step;
-  out << ", strides";
-  for_each_member(tensors, [&](int tensor) { out << ' ' << name_of(tensor) << '=' << loop.strides[tensor]; });
-  if (loop.shared) out << ", shared by threads";
-  if (loop.flush_period != 0) out << ", sums flushed every " << loop.flush_period << " trips";
-  out << '\n';
-  indent += "  ";
-}
-
-void print(std::ostream& out, const Nest& nest, const Target& target, std::string indent) {
-  const Body& body = *nest.body;
-  for (const Loop& loop : nest.loops) print(out, loop, body.read | body.written, indent);
-  out << indent << body.purpose << ": " << body.cost << " instructions a vector of "
-      << vector_bytes(target.isa) / body.lane_bytes << " lanes, " << nest.interleave << " interleaved";
-  if (nest.tiling == Tiling::folded) out << ", rows folded into vectors";
-  if (nest.tiling == Tiling::transposed) out << ", transposed in registers";
-  if (nest.zeroed != 0) out << ", padding zeroed in" << names_of(nest.zeroed);
-  if (nest.streamed != 0) out << ", streaming stores to" << names_of(nest.streamed);
-  for (const Prefetch& prefetch : nest.prefetches) {
-    out << ", " << name_of(prefetch.port.tensor) << " prefetched "
-        << (prefetch.bytes_ahead ? std::to_string(*prefetch.bytes_ahead) + " bytes ahead" : "once a page");
+  void print(const Region& region, std::string indent) const {
+    TensorSet tensors = 0;
+    for_each_nest(region, [&](const Nest& nest, const Surroundings&) {
+      tensors |= nest.body->read | nest.body->written;
+    });
+    print(region.loops, region.shared_loops, tensors, indent);
+    for (const Step& step : region.steps)
+      step.nest() != nullptr ? print(*step.nest(), indent) : print(*step.region(), indent);
   }
-  out << '\n';
+
+ private:
+  std::string name_of(int tensor) const {
+    constexpr std::array prefixes{"t", "t", "workspace", "scratch", "index"};
+    return prefixes[static_cast<std::size_t>(pass_.tensors[tensor].kind)] + std::to_string(tensor);
+  }
+
+  void print_names(const char* what, TensorSet tensors) const {
+    if (tensors != 0) out_ << what;
+    for_each_member(tensors, [&](int tensor) { out_ << ' ' << name_of(tensor); });
+  }
+
+  void print(std::span<const Loop> loops, int shared, TensorSet tensors, std::string& indent) const {
+    for (const Loop& loop : loops) {
+      out_ << indent << "loop " << text_of(loop.extent);
+      if (loop.step > 1) out_ << ", unrolled by " << loop.step;
+      out_ << ", strides";
+      for_each_member(tensors, [&](int tensor) {
+        if (pass_.tensors[tensor].is_argument() || loop.strides[tensor] != 0)
+          out_ << ' ' << name_of(tensor) << '=' << text_of(loop.strides[tensor]);
+      });
+      if (shared-- > 0 && pass_.is_shared) out_ << ", shared by threads";
+      if (loop.flush_period != 0) out_ << ", sums flushed every " << loop.flush_period << " trips";
+      out_ << '\n';
+      indent += "  ";
+    }
+  }
+
+  void print(const Nest& nest, std::string indent) const {
+    const Body& body = *nest.body;
+    print(nest.loops, nest.shared_loops, body.read | body.written, indent);
+    out_ << indent << body.purpose << ": " << body.cost << " instructions a vector of "
+         << vector_bytes(target_.isa) / body.lane_bytes << " lanes, " << nest.interleave << " interleaved";
+    if (nest.tiling == Tiling::folded) out_ << ", rows folded into vectors";
+    if (nest.tiling == Tiling::transposed) out_ << ", transposed in registers";
+    if (nest.streams.extent != 1) out_ << ", in " << nest.streams.length() << " streams";
+    print_names(", padding zeroed in", nest.zeroed);
+    print_names(", streaming stores to", nest.streamed);
+    for (const Prefetch& prefetch : nest.prefetches) {
+      out_ << ", " << name_of(prefetch.tensor) << " prefetched "
+           << (prefetch.bytes_ahead ? text_of(*prefetch.bytes_ahead) + " bytes ahead" : "once a page");
+    }
+    out_ << '\n';
+  }
+
+  std::ostream& out_;
+  const Pass& pass_;
+  const Target& target_;
+};
+
+std::string threads_of(const Pass& pass, const Target& target) {
+  const bool is_known = pass.tasks.points.is_constant();
+  const int tasks = !pass.is_shared ? 1 : is_known ? pass.tasks.count(nullptr) : target.threads;
+  const int threads = std::min(tasks, target.threads);
+  std::string text =
+      threads == 1 ? "one thread" : (is_known ? "" : "up to ") + std::to_string(threads) + " threads";
+  if (tasks > threads) text.append(", all that there are; it is worth ").append(std::to_string(tasks));
+  return text;
 }
 
 }  // namespace
 
 std::string describe(const Plan& plan, const Target& target) {
   std::ostringstream out;
-  int number = 0;
-  for (const Pass& pass : plan.passes) {
-    out << "pass " << ++number << " of " << plan.passes.size() << ", on ";
-    out << (pass.max_tasks > 1 ? "up to " + std::to_string(pass.max_tasks) + " threads\n" : "one thread\n");
-    if (pass.regions.empty()) out << "  nothing to do\n";
-    for (const Region& region : pass.regions) {
-      TensorSet tensors = 0;
-      for (const Nest& nest : region.nests) tensors |= nest.body->read | nest.body->written;
-      std::string indent = "  ";
-      for (const Loop& loop : region.loops) print(out, loop, tensors & argument_tensors, indent);
-      for (const Nest& nest : region.nests) print(out, nest, target, indent);
+  out.imbue(std::locale::classic());
+  out << "tuning: " << target.tuning.name << '\n';
+  for (const Variant& variant : plan.variants) {
+    for (const Guard& guard : variant.guards)
+      out << (&guard == variant.guards.data() ? "if " : " and ") << text_of(guard.size)
+          << " <= " << guard.most;
+    if (plan.variants.size() > 1) out << (variant.guards.empty() ? "else:\n" : ":\n");
+    int number = 0;
+    for (const Pass& pass : variant.passes) {
+      out << "pass " << ++number << " of " << variant.passes.size() << ", on " << threads_of(pass, target)
+          << '\n';
+      if (pass.root.steps.empty()) out << "  nothing to do\n";
+      Printer(out, pass, target).print(pass.root, "  ");
     }
+    if (variant.workspace_bytes != 0) out << "workspace: " << text_of(variant.workspace_bytes) << " bytes\n";
   }
   return out.str();
 }

@@ -1,75 +1,68 @@
-// Boxes: parts of the iteration space in which every tensor has one constant stride a loop.
+// Boxes: parts of the iteration space in which every tensor has one stride a loop.
 #pragma once
 
-#include "core/problem.hpp"
-#include "jit/size.hpp"
+#include "jit/plan/tensors.hpp"
 
-#include <array>
-#include <bit>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace eltjit::jit {
 
-// Beside the kernel's arguments, three tensors lie on the stack. See region.hpp.
-inline constexpr int staged_tensor = core::max_tensors;
-inline constexpr int partial_sums_tensor = core::max_tensors + 1;
-inline constexpr int all_sums_tensor = core::max_tensors + 2;  // The same bytes, always from their start.
-inline constexpr int tensor_slots = core::max_tensors + 3;
+inline constexpr std::int64_t unbounded = std::int64_t{1} << 52;
 
-using PerTensor = std::array<std::int64_t, tensor_slots>;
-using TensorSet = std::uint64_t;
-using AxisSet = unsigned;
-
-constexpr TensorSet only(int tensor) { return TensorSet{1} << static_cast<unsigned>(tensor); }
-inline constexpr TensorSet argument_tensors = only(core::max_tensors) - 1;
-constexpr bool contains(std::uint64_t set, int member) { return (set & only(member)) != 0; }
-
-template <class Visit>
-void for_each_member(std::uint64_t set, Visit visit) {
-  for (; set != 0; set &= set - 1) visit(std::countr_zero(set));
+// For estimates, which may pass any limit.
+constexpr std::int64_t capped_product(std::int64_t a, std::int64_t b) {
+  return b != 0 && a > unbounded / b ? unbounded : a * b;
 }
 
 struct Loop {
-  std::int64_t extent = 1;
-  std::int64_t step = 1;          // Indices that one trip covers, unrolled. The rest follow the last trip.
-  PerTensor strides{};            // In elements. 0 is a broadcast on an input and a sum on an output.
-  TensorSet padded = 0;           // Tensors whose padding follows the last index.
-  std::int64_t flush_period = 0;  // If not 0, partial sums are flushed once in so many trips.
-  bool shared = false;            // Threads divide its trips.
-  bool repeats = false;           // In a region: it revisits what the region keeps on the stack.
+  Size extent = 1;
+  std::int64_t limit = unbounded;  // An extent that comes at run time is no larger.
+  std::int64_t step = 1;           // Indices that one trip covers, unrolled. The rest follow the last trip.
+  PerTensor strides{};             // In elements. 0 is a broadcast, or on an accumulator a reduction.
+  TensorSet padded = 0;            // Tensors whose padding follows the last index.
+  std::int64_t flush_period = 0;   // If not 0, partial sums are flushed once in so many trips.
 
-  std::int64_t trips() const { return extent / step; }
+  Size trips() const { return extent / step; }
+  // The extent, or a guess at it.
+  std::int64_t length() const {
+    return extent.is_constant() || limit == unbounded ? extent.estimate() : limit;
+  }
+  bool is_unrolled() const { return extent == step; }
 };
 
 struct Box {
   std::vector<Loop> loops;  // Outermost first.
-  PerTensor start{};        // In elements.
+  PerTensor start{};        // In elements, from each tensor's origin.
   TensorSet borders_padding = 0;
-
-  std::int64_t points() const;
 };
 
+// A guess, where extents come at run time.
+std::int64_t points_in(std::span<const Loop> loops);
+
 // Boxes that cover `axes` of the space, the largest first; none if that is empty.
-// Throws Error if the blocks of `tensors` do not divide each other.
-std::vector<Box> cover_space(const core::Problem& problem, TensorSet tensors, AxisSet axes);
+// Throws Error if the blocks of the tensors `among` do not divide each other.
+std::vector<Box> cover_space(const Space& space, std::span<const Tensor> tensors, TensorSet among,
+                             AxisSet axes);
 
-// Boxes that cover the padding of one tensor.
-std::vector<Box> cover_padding(const core::Problem& problem, int tensor);
+// Boxes that cover the padding of one argument.
+std::vector<Box> cover_padding(const Space& space, std::span<const Tensor> tensors, int tensor,
+                               const core::Tensor& given);
 
-// Elements of padding after a tensor's last index, if it has just one block and a tile can span that.
-std::int64_t padding_after(const core::Tensor& tensor);
+// The points of two boxes that have no axis in common.
+Box product_of(const Box& outer, const Box& inner);
 
-// Orders loops as `lead` lies in memory.
-void sort_loops(std::vector<Loop>& loops, int lead);
+// How far a loop moves `lead`, or else any tensor.
+std::int64_t reach_of(const Loop& loop, int lead);
 
-// Sorts, then makes one loop of neighbours that every tensor walks as one.
+// Orders loops as `lead` lies in memory, then makes one of neighbours that every tensor walks as one.
 void simplify(std::vector<Loop>& loops, int lead);
 
-// Shortens a loop to `extent`, and returns the box of what was cut off.
-Box cut_off(Box& box, std::size_t loop, std::int64_t extent);
+// Shortens a loop to a multiple of `unit`, and returns the box of what was cut off.
+Box cut_to_multiple(Box& box, std::size_t loop, std::int64_t unit);
 
-// Shortens a loop to `extent`, a divisor of its own, and returns the loop that goes around it.
-Loop factor_out(Loop& loop, std::int64_t extent);
+// Shortens a loop to `extent`, and returns the loop of `trips` that goes around it.
+Loop factor_out(Loop& loop, Size trips, Size extent);
 
 }  // namespace eltjit::jit

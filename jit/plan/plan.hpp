@@ -2,13 +2,16 @@
 #pragma once
 
 #include "core/problem.hpp"
-#include "jit/generate.hpp"
 #include "jit/plan/body.hpp"
+#include "jit/plan/limits.hpp"
 #include "jit/plan/loops.hpp"
+#include "jit/schedule.hpp"
+#include "jit/target.hpp"
 
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace eltjit::jit {
@@ -17,60 +20,120 @@ namespace eltjit::jit {
 enum class Tiling : std::uint8_t {
   rows,        // Each row is cut into vectors.
   folded,      // Vectors run on from one row into the next.
-  transposed,  // As `rows`; tensors that are dense across rows go through 4x4 transposes.
+  transposed,  // As `rows`; tensors that are dense across rows go through transposes.
 };
 
 // Each tile asks for the lines that lie so far past its own, or else only for the first of the next page.
 struct Prefetch {
-  Port port;
-  std::optional<std::int64_t> bytes_ahead;
+  int tensor = 0;
+  std::optional<Size> bytes_ahead;
+};
+
+// How the partial results of reductions lie in a scratch tensor. Each reduction has a layer of them, and then
+// a layer for totals.
+struct Accumulator {
+  int tensor = 0;
+  std::int64_t spread = 1;   // Partial results for each element of a reduction,
+  std::int64_t spacing = 1;  // and how far apart they are.
+  bool has_totals = false;
+  bool starts_in_tile = false;  // Each partial result is all in one tile, so none needs clearing.
 };
 
 // Loops around a tile: the points of one step of every loop, unrolled.
 struct Nest : Box {
   std::shared_ptr<const Body> body;
+  int lead = 0;               // The tensor whose order in memory the loops follow.
+  bool is_in_memory = false;  // It has so many points that any CPU reads them from memory.
   Tiling tiling = Tiling::rows;
-  int interleave = 1;           // Vectors whose instructions alternate.
-  std::int64_t sum_period = 1;  // Consecutive points add to so many partial sums in turn.
-  bool is_in_memory = false;    // Its tensors have outgrown the caches.
-  bool starts_sums = false;     // Each partial sum is all in one tile, so none needs clearing.
-  TensorSet zeroed = 0;         // Outputs whose padding the tile writes, by its vectors or after them.
-  TensorSet unmasked = 0;       // Inputs whose tails are loaded in exact pieces on every ISA.
-  TensorSet streamed = 0;       // Outputs that may bypass the caches,
-  int stream_bytes = 0;         // in aligned pieces of up to this size.
+  int interleave = 1;                       // Vectors whose instructions alternate.
+  std::vector<Accumulator> accumulators{};  // Those that its body reads or adds to.
+  std::vector<Nest> flushes{};              // Run by loops with a `flush_period`.
+  int shared_loops = 0;                     // Threads divide the points of so many outer loops.
+  bool is_for_every_task = false;           // It only stages values, which each thread needs for itself.
+
+  Loop streams{};          // Each tile is done at all of this loop's indices in turn.
+  TensorSet zeroed = 0;    // Outputs whose padding the tile writes, by its vectors or after them.
+  TensorSet unmasked = 0;  // Inputs whose tails are loaded in exact pieces on every ISA.
+  TensorSet streamed = 0;  // Outputs that may bypass the caches,
+  int stream_bytes = 0;    // in aligned pieces of up to this size.
   std::vector<Prefetch> prefetches{};
 
   // Tensors whose padding the tile's vectors run into: they may read it, and write it as zeros.
   TensorSet padded() const { return tiling != Tiling::folded ? loops.back().padded : 0; }
+  const Accumulator& accumulator(int tensor) const {
+    return *std::ranges::find(accumulators, tensor, &Accumulator::tensor);
+  }
 };
 
-// Nests that run in turn inside common loops, and talk through the stack.
+struct Step;
+
+// Steps that run in turn inside common loops, and talk through scratch tensors.
 struct Region {
   std::vector<Loop> loops;
-  std::vector<Nest> nests;
-  std::optional<Nest> flush;  // Run by loops with a `flush_period`.
+  std::vector<Step> steps;
+  std::vector<Nest> flushes{};  // Run by loops with a `flush_period`.
+  bool reduces = false;         // Then one thread must do all that is inside its loops.
+  int shared_loops = 0;         // Threads divide the points of so many outer loops,
+  bool shares_steps = false;    // and perhaps go on to divide each step.
 };
 
-// One sweep over the space. Its regions are independent.
+struct Step : std::variant<Nest, Region> {
+  using variant::variant;
+
+  Nest* nest() { return std::get_if<Nest>(this); }
+  const Nest* nest() const { return std::get_if<Nest>(this); }
+  Region* region() { return std::get_if<Region>(this); }
+  const Region* region() const { return std::get_if<Region>(this); }
+};
+
+// The regions around a nest, from the innermost outward.
+struct Surroundings {
+  const Region& region;
+  const Surroundings* outer = nullptr;
+
+  template <class Holds>
+  bool all_loops(Holds holds) const {
+    return std::ranges::all_of(region.loops, holds) && (outer == nullptr || outer->all_loops(holds));
+  }
+};
+
+// Calls `visit(nest, surroundings)`. The region may be const.
+template <class AnyRegion, class Visit>
+void for_each_nest(AnyRegion& region, const Visit& visit, const Surroundings* outer = nullptr) {
+  const Surroundings around{region, outer};
+  for (auto& step : region.steps) {
+    if (step.nest() != nullptr) {
+      visit(*step.nest(), around);
+    } else {
+      for_each_nest(*step.region(), visit, &around);
+    }
+  }
+}
+
+// What threads can do at once, between two waits for all of them.
 struct Pass {
-  std::vector<Region> regions;
-  std::int64_t staged_bytes = 0;
-  std::int64_t sums_bytes = 0;
-  int worthwhile_tasks = 1;  // As many as its work would pay for,
-  int max_tasks = 1;         // and as many of those as its loops allow.
+  std::vector<Tensor> tensors;  // The kernel's arguments come first.
+  Region root;
+  std::int64_t scratch_bytes = 0;
   TensorSet streamed = 0;
+  bool is_shared = false;
+  Tasks tasks;
+};
+
+// The plan for some run-time extents, or for the only ones.
+struct Variant {
+  std::vector<Guard> guards;
+  std::vector<Pass> passes;
+  Size workspace_bytes = 0;
 };
 
 struct Plan {
-  std::vector<Pass> passes;
-  bool threaded = false;
-  // If a sum is cut into chunks: the problem, with their workspace as a further tensor.
-  std::optional<core::Problem> with_workspace;
-  std::int64_t workspace_bytes = 0;
+  std::shared_ptr<Unknowns> unknowns;  // Null if no value comes at run time.
+  std::vector<Variant> variants;       // The first whose guards hold is taken. The last has none.
 };
 
-// Throws Error for blocks that do not divide each other.
-Plan make_plan(const core::Problem& problem, const Target& target);
+// Throws Error, with the code `unsupported`, where `generate` does.
+Plan make_plan(const core::Problem& problem, const Target& target, Budget& budget);
 
 std::string describe(const Plan& plan, const Target& target);
 

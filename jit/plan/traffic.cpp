@@ -1,225 +1,249 @@
 #include "jit/plan/traffic.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace eltjit::jit {
 namespace {
 
-constexpr double instructions_per_cycle = 3;
-constexpr double bytes_per_cycle = 32;
-// A task is worth waking a thread for at about this many cycles for each byte of L1: some 2 microseconds.
-constexpr double task_cycles_per_l1_byte = 0.2;
-// Two threads may share one core's arithmetic, and then only lose by the wake-up. So arithmetic counts less.
-constexpr double arithmetic_weight = 0.3;
-// A loop of this many trips divides evenly enough among threads.
-constexpr std::int64_t many_trips = 32;
-// From this length on, the hardware's prefetchers follow a run, and streaming stores pay.
-constexpr std::int64_t long_run_bytes = 1024;
-// In instructions for each vector's worth of bytes that a body moves. A long one needs prefetches, and a very
-// long one is so far from the memory's speed that streaming would only make more code.
-constexpr double long_body = 5;
-constexpr double very_long_body = 12;
-// A short body that loads more than this before it stores gets less from the memory.
-constexpr int max_burst_bytes = 2 * cache_line_bytes;
-
-double cycles_of(const Region& region, const Target& target) {
-  double cycles = 0;
-  for (const Nest& nest : region.nests) {
-    const double vectors =
-        static_cast<double>(nest.points()) * nest.body->lane_bytes / vector_bytes(target.isa);
-    cycles += vectors * nest.body->cost / instructions_per_cycle;
-  }
-  for (const Loop& loop : region.loops) cycles *= static_cast<double>(loop.extent);
-  return cycles;
-}
-
-// The outermost loop with many trips, or else the one with the most.
-Loop* widest_loop(std::vector<Loop>& loops) {
-  const auto widest = std::max_element(loops.begin(), loops.end(), [](const Loop& a, const Loop& b) {
-    return std::min(a.trips(), many_trips) < std::min(b.trips(), many_trips);
+double bytes_of(const Tensor& tensor, const Space& space) {
+  double bytes = core::size_of(tensor.type) * tensor.layers;
+  for_each_member(tensor.axes, [&](int axis) {
+    const bool is_padded = tensor.padding > 0 && tensor.block.axis == axis;
+    if (tensor.offset_along(axis, 1) != 0)
+      bytes *= static_cast<double>(space.dims[axis].estimate() + (is_padded ? tensor.padding : 0));
   });
-  return widest != loops.end() ? &*widest : nullptr;
-}
-
-// The loops that threads would divide. They never divide a sum or its chunk, so its bits do not depend on
-// them.
-std::vector<Loop*> loops_to_share(Pass& pass) {
-  std::vector<Loop*> loops;
-  const bool has_sums = pass.sums_bytes > 0;
-  for (Region& region : pass.regions) {
-    Loop* outer = widest_loop(region.loops);
-    if (outer != nullptr && (has_sums || outer->trips() >= many_trips)) {
-      loops.push_back(outer);
-      continue;
-    }
-    for (Nest& nest : region.nests) {
-      // Every thread stages for itself.
-      if (!has_sums && !contains(nest.body->written, staged_tensor)) loops.push_back(widest_loop(nest.loops));
-    }
-  }
-  return loops;
-}
-
-bool can_stream(const Region& region, const Nest& nest, const Port& port, std::int64_t padding,
-                int alignment) {
-  const std::int64_t size = core::size_of(port.type);
-  const auto is_aligned = [&](std::int64_t elements) { return elements * size % alignment == 0; };
-  const auto keeps_alignment = [&](const Loop& loop) {
-    return loop.trips() == 1 || is_aligned(loop.step * loop.strides[port.tensor]);
-  };
-  if (!is_aligned(nest.start[port.tensor]) ||
-      !std::all_of(region.loops.begin(), region.loops.end(), keeps_alignment) ||
-      !std::all_of(nest.loops.begin(), nest.loops.end(), keeps_alignment)) {
-    return false;
-  }
-  // The tile must write the output in order, in pieces that are all aligned.
-  std::int64_t run = 1;
-  bool in_tile = true;
-  for (auto loop = nest.loops.rbegin(); loop != nest.loops.rend(); ++loop) {
-    const bool is_row = loop == nest.loops.rbegin();
-    if (!is_row && (loop->strides[port.tensor] != run || (!in_tile && loop->step > 1))) {
-      if (loop->step > 1 || !is_aligned(loop->strides[port.tensor])) return false;
-      break;
-    }
-    if (is_row && loop->strides[port.tensor] != 1) return false;
-    if (!is_row && nest.tiling != Tiling::folded && !is_aligned(run)) return false;
-    run *= loop->extent + (is_row && contains(nest.padded(), port.tensor) ? padding : 0);
-    in_tile = in_tile && loop->step == loop->extent;
-  }
-  return run * size >= long_run_bytes;
-}
-
-void plan_streams(const Region& region, Nest& nest, const core::Problem& problem, const Target& target) {
-  nest.stream_bytes = vector_bytes(target.isa);
-  for (const Result& result : nest.body->results) {
-    const int tensor = result.port.tensor;
-    if (!contains(argument_tensors, tensor) || problem.tensors[tensor].role == core::Role::sum) continue;
-    const std::int64_t padding = padding_after(problem.tensors[tensor]);
-    if (!can_stream(region, nest, result.port, padding, quad_bytes)) continue;
-    nest.streamed |= only(tensor);
-    if (!can_stream(region, nest, result.port, padding, nest.stream_bytes)) nest.stream_bytes = quad_bytes;
-  }
-}
-
-double bytes_of(const core::Tensor& tensor) {
-  double dense = core::size_of(tensor.type);
-  for (int axis = 0; axis < max_rank; ++axis)
-    dense *= static_cast<double>(round_up(tensor.dims[axis], tensor.block_on(axis)));
-  return std::min(dense, static_cast<double>(tensor.bytes));
-}
-
-double bytes_of(const core::Problem& problem, TensorSet tensors) {
-  double bytes = 0;
-  for_each_member(tensors & argument_tensors,
-                  [&](int tensor) { bytes += bytes_of(problem.tensors[tensor]); });
   return bytes;
 }
 
-TensorSet past_l2(const core::Problem& problem, TensorSet tensors, const Target& target) {
-  TensorSet large = 0;
-  for_each_member(tensors & argument_tensors, [&](int tensor) {
-    if (bytes_of(problem.tensors[tensor]) > static_cast<double>(target.l2_bytes)) large |= only(tensor);
+TensorSet in_memory(const Pass& pass) {
+  TensorSet tensors = 0;
+  for_each_nest(pass.root, [&](const Nest& nest, const Surroundings&) {
+    tensors |= nest.body->read | nest.body->written;
   });
-  return large;
+  for_each_member(tensors, [&](int tensor) {
+    if (pass.tensors[tensor].kind > Tensor::Kind::workspace) tensors &= ~only(tensor);
+  });
+  return tensors;
+}
+
+// The elements that a nest writes in order and without a gap.
+std::int64_t dense_run(const Nest& nest, int tensor, std::int64_t padding) {
+  if (nest.loops.back().strides[tensor] != 1) return 1;
+  Size run = nest.loops.back().extent + padding;
+  bool is_in_tile = nest.loops.back().is_unrolled();
+  for (auto loop = nest.loops.rbegin() + 1; loop != nest.loops.rend(); ++loop) {
+    const bool runs_on = loop->strides[tensor] == run;
+    // A tile that takes several rows must take them whole.
+    if (loop->step > 1 && !(runs_on && is_in_tile)) return 1;
+    if (!runs_on) break;
+    run *= loop->extent;
+    is_in_tile = is_in_tile && loop->is_unrolled();
+  }
+  return run.estimate();
+}
+
+// Whether each of a nest's vectors starts at a multiple of so many elements.
+bool is_aligned(const Nest& nest, const Surroundings& around, int tensor, Size origin,
+                std::int64_t elements) {
+  const auto keeps_alignment = [&](const Loop& loop) {
+    const bool is_cut_into_vectors =
+        &loop == &nest.loops.back() || (nest.tiling == Tiling::folded && &loop == &nest.loops.end()[-2]);
+    const bool has_odd_rows = !loop.extent.is_constant() && &loop != &nest.loops.back();
+    const std::int64_t step = is_cut_into_vectors && !has_odd_rows ? loop.step : 1;
+    return loop.extent == step || (loop.strides[tensor] * step).is_multiple_of(elements);
+  };
+  return (origin + nest.start[tensor]).is_multiple_of(elements) && keeps_alignment(nest.streams) &&
+         around.all_loops(keeps_alignment) && std::ranges::all_of(nest.loops, keeps_alignment);
 }
 
 // Bytes of a tensor that a nest visits without a jump, with any gaps shorter than a line.
-std::int64_t run_bytes(const Nest& nest, const Port& port) {
-  const std::int64_t size = core::size_of(port.type);
+std::int64_t run_bytes(const Nest& nest, int tensor, std::int64_t size) {
   std::int64_t run = size;
   bool has_jumped = false;
   for (auto loop = nest.loops.rbegin(); loop != nest.loops.rend(); ++loop) {
-    const std::int64_t stride = loop->strides[port.tensor] * size;
+    const std::int64_t stride = std::abs(loop->strides[tensor].estimate()) * size;
     if (stride <= round_up(run, cache_line_bytes)) {
-      run += stride * ((has_jumped ? loop->step : loop->extent) - 1);
+      run +=
+          capped_product(stride, std::max<std::int64_t>((has_jumped ? loop->step : loop->length()) - 1, 0));
     } else {
-      has_jumped = has_jumped || loop->trips() > 1;
+      has_jumped = has_jumped || loop->trips() != 1;
     }
   }
   return run;
 }
 
 // A transposed tile walks several rows at once. If they are short and lie side by side, this is their size.
-std::int64_t band_bytes(const Nest& nest, const Port& port) {
+std::int64_t band_bytes(const Nest& nest, int tensor, std::int64_t size) {
   if (nest.tiling != Tiling::transposed) return 0;
   const Loop& row = nest.loops.back();
   const Loop& across = nest.loops.end()[-2];
-  const std::int64_t row_bytes = across.strides[port.tensor] * core::size_of(port.type);
-  const bool is_band =
-      row.strides[port.tensor] == 1 && row.trips() > 1 && across.strides[port.tensor] == row.extent;
-  return is_band && row_bytes <= 4 * long_run_bytes ? row_bytes * across.step : 0;
+  const std::int64_t row_bytes = across.strides[tensor].constant() * size;
+  const bool is_band = row.strides[tensor] == 1 && row.trips() != 1 && across.strides[tensor] == row.extent;
+  return is_band && row_bytes <= 4 * Tuning::long_run_bytes ? row_bytes * across.step : 0;
 }
 
-// Only the plan knows what follows a short run or a band.
-void plan_prefetches(Nest& nest, const Port& port, bool in_long_runs) {
-  const std::int64_t run = round_up(run_bytes(nest, port), cache_line_bytes);
-  if (contains(nest.streamed, port.tensor)) {
-    if (in_long_runs) nest.prefetches.push_back({port, std::nullopt});
-  } else if (const std::int64_t band = band_bytes(nest, port); band > 0) {
-    nest.prefetches.push_back({port, band});
-  } else if (run < long_run_bytes || in_long_runs) {
-    nest.prefetches.push_back({port, std::min(run, 2 * long_run_bytes)});
+class Traffic {
+ public:
+  Traffic(Pass& pass, const Space& space, Distance distance, const Target& target)
+      : pass_(pass),
+        target_(target),
+        is_in_memory_(distance == Distance::memory),
+        walk_(is_in_memory_ ? target.tuning.in_memory : target.tuning.in_last_cache) {
+    const TensorSet tensors = in_memory(pass);
+    double most = 0;
+    for_each_member(tensors,
+                    [&](int tensor) { most = std::max(most, bytes_of(pass.tensors[tensor], space)); });
+    // Those that make the pass as large as it is.
+    for_each_member(tensors, [&](int tensor) {
+      const double bytes = bytes_of(pass.tensors[tensor], space);
+      if (8 * bytes >= most) large_ |= only(tensor);
+    });
   }
-}
 
-void plan_memory(const Region& region, Nest& nest, TensorSet large, const core::Problem& problem,
-                 const Target& target) {
-  const Body& body = *nest.body;
-  std::vector<Port> ports = body.inputs;
-  for (const Result& result : body.results) ports.push_back(result.port);
-  std::erase_if(ports, [&](const Port& port) { return !contains(large, port.tensor); });
-  double vectors = 0;
-  for (const Port& port : ports) vectors += static_cast<double>(core::size_of(port.type)) / body.lane_bytes;
-  if (body.cost <= very_long_body * vectors) plan_streams(region, nest, problem, target);
-  const bool is_long_body = body.cost > long_body * vectors;
-  if (!is_long_body) nest.interleave = std::min(nest.interleave, max_burst_bytes / vector_bytes(target.isa));
-  // With AVX2 the hardware follows one long run by itself, and prefetches only slow it down, unless a long
-  // body looks so few lines ahead that it stalls at each new page. Where a vector is a whole line, they pay.
-  const bool in_long_runs = is_long_body || vector_bytes(target.isa) == cache_line_bytes;
-  for (const Port& port : ports) plan_prefetches(nest, port, in_long_runs);
-}
+  void plan(Region& region, const Surroundings* outer) {
+    const Surroundings around{region, outer};
+    const bool looks_ahead = prefetch_next_block(region);
+    for (std::size_t index = 0; index < region.steps.size(); ++index) {
+      if (Region* inner = region.steps[index].region()) {
+        plan(*inner, &around);
+        continue;
+      }
+      Nest& nest = *region.steps[index].nest();
+      if (large_of(nest) == 0) continue;
+      std::optional<Nest> rest = looks_ahead ? std::nullopt : split_into_streams(nest);
+      plan(nest, around, !looks_ahead);
+      if (!rest) continue;
+      plan(*rest, around, true);
+      region.steps.emplace(region.steps.begin() + static_cast<std::ptrdiff_t>(++index), std::move(*rest));
+    }
+  }
 
-void plan_threads(Pass& pass, double bytes, const Target& target) {
-  double cycles = 0;
-  for (const Region& region : pass.regions) cycles += cycles_of(region, target);
-  const double tasks = std::max(arithmetic_weight * cycles, bytes / bytes_per_cycle) /
-                       (task_cycles_per_l1_byte * static_cast<double>(target.l1_bytes));
-  if (tasks < 2) return;
-  const std::vector<Loop*> loops = loops_to_share(pass);
-  std::int64_t trips = 1;
-  for (const Loop* loop : loops) trips = std::max(trips, loop->trips());
-  for (Loop* loop : loops) loop->shared = trips > 1;
-  pass.worthwhile_tasks = static_cast<int>(std::min(tasks, double{pass_steps}));
-  pass.max_tasks = static_cast<int>(std::min<std::int64_t>(pass.worthwhile_tasks, trips));
-}
+ private:
+  int size_of(int tensor) const { return core::size_of(pass_.tensors[tensor].type); }
+  TensorSet large_of(const Nest& nest) const { return (nest.body->read | nest.body->written) & large_; }
+
+  // In instructions for each vector's worth of bytes that it moves.
+  double length_of(const Nest& nest) const {
+    double vectors = 0;
+    for_each_member(large_of(nest), [&](int tensor) {
+      vectors += static_cast<double>(size_of(tensor)) / nest.body->lane_bytes;
+    });
+    return nest.body->cost / vectors;
+  }
+
+  // Cuts the outermost loop that is long enough into parts, which the nest then takes in turn. Returns what
+  // is left of that loop.
+  std::optional<Nest> split_into_streams(Nest& nest) const {
+    if (walk_.streams == 1 || nest.tiling == Tiling::transposed || length_of(nest) > Tuning::very_long_body)
+      return {};
+    const int lead = std::countr_zero(large_of(nest));
+    const auto loop = std::ranges::find_if(nest.loops, [&](const Loop& it) {
+      const std::int64_t part = it.length() / it.step / walk_.streams * it.step;
+      return is_within(nest.body->accumulated, it.strides.non_zero()) &&
+             capped_product(part, std::abs(it.strides[lead].estimate())) * size_of(lead) >=
+                 Tuning::min_stream_bytes;
+    });
+    if (loop == nest.loops.end()) return {};
+    const auto index = static_cast<std::size_t>(loop - nest.loops.begin());
+    Nest rest = nest;
+    static_cast<Box&>(rest) = cut_to_multiple(nest, index, walk_.streams * loop->step);
+    nest.streams = factor_out(*loop, walk_.streams, loop->extent / walk_.streams);
+    return rest.loops[index].extent != 0 ? std::optional(std::move(rest)) : std::nullopt;
+  }
+
+  // While a block's longest sweep computes, the memory is idle. So that one asks for the next block.
+  bool prefetch_next_block(Region& region) const {
+    Nest* longest = nullptr;
+    TensorSet read = 0;
+    TensorSet written = 0;
+    int sweeps = 0;
+    for (Step& step : region.steps) {
+      Nest* nest = step.nest();
+      if (nest == nullptr || !region.reduces || region.loops.empty()) continue;
+      const std::int64_t points = points_in(nest->loops);
+      if (points > Tuning::long_row_points) return false;
+      if (points < Tuning::block_points / 4 || (nest->loops.back().strides.non_zero() & large_) == 0)
+        continue;
+      read |= nest->body->read & large_;
+      written |= nest->body->written & large_;
+      ++sweeps;
+      if (longest == nullptr || nest->body->cost > longest->body->cost) longest = nest;
+    }
+    if (sweeps < 2) return false;
+    for_each_member(read | (is_in_memory_ ? 0 : written), [&](int tensor) {
+      longest->prefetches.push_back({tensor, region.loops.back().strides[tensor] * size_of(tensor)});
+    });
+    return true;
+  }
+
+  void plan(Nest& nest, const Surroundings& around, bool prefetches) {
+    const Tuning& tuning = target_.tuning;
+    const int width = vector_bytes(target_.isa);
+    if (tuning.avoids_distant_masks) nest.unmasked = large_ & nest.body->read;
+    const double length = length_of(nest);
+    if (is_in_memory_ && length <= Tuning::very_long_body) plan_streaming(nest, around);
+    const bool is_long_body = length > Tuning::long_body;
+    if (is_in_memory_ && !is_long_body && nest.body->accumulated == 0)
+      nest.interleave = std::min(nest.interleave, tuning.max_burst_bytes / width);
+    // A long body looks so few lines ahead that it stalls at each new page.
+    const bool in_long_runs = is_long_body || width == cache_line_bytes || tuning.prefetches_half_lines;
+    if (prefetches)
+      for_each_member(large_of(nest), [&](int tensor) { plan_prefetch(nest, tensor, in_long_runs); });
+  }
+
+  void plan_streaming(Nest& nest, const Surroundings& around) {
+    nest.stream_bytes = vector_bytes(target_.isa);
+    for_each_member(nest.body->written & large_, [&](int index) {
+      const Tensor& tensor = pass_.tensors[index];
+      const int size = size_of(index);
+      const auto is_aligned_to = [&](int bytes) {
+        return is_aligned(nest, around, index, tensor.origin, bytes / size);
+      };
+      const std::int64_t run = dense_run(nest, index, contains(nest.padded(), index) ? tensor.padding : 0);
+      if (!tensor.is_argument() || run * size < Tuning::long_run_bytes || !is_aligned_to(quad_bytes)) return;
+      nest.streamed |= only(index);
+      if (!is_aligned_to(nest.stream_bytes)) nest.stream_bytes = quad_bytes;
+    });
+    pass_.streamed |= nest.streamed;
+  }
+
+  // Only the plan knows what follows a short run or a band.
+  void plan_prefetch(Nest& nest, int tensor, bool in_long_runs) const {
+    const std::int64_t ahead = contains(nest.body->written, tensor) ? walk_.store_ahead : walk_.load_ahead;
+    if (ahead == 0 || nest.loops.back().strides[tensor].estimate() < 0) return;
+    const std::int64_t run = round_up(run_bytes(nest, tensor, size_of(tensor)), cache_line_bytes);
+    if (contains(nest.streamed, tensor)) {
+      if (in_long_runs) nest.prefetches.push_back({tensor, std::nullopt});
+    } else if (const std::int64_t band = band_bytes(nest, tensor, size_of(tensor)); band > 0) {
+      nest.prefetches.push_back({tensor, band});
+    } else if (run < Tuning::long_run_bytes || in_long_runs) {
+      nest.prefetches.push_back({tensor, std::min(run, ahead)});
+    }
+  }
+
+  Pass& pass_;
+  const Target& target_;
+  bool is_in_memory_;
+  Walk walk_;
+  TensorSet large_ = 0;
+};
 
 }  // namespace
 
-// Other cores and the kernel's neighbours use the last cache too, so two thirds of it are what can be counted
-// on.
-bool outgrows_caches(const core::Problem& problem, TensorSet tensors, const Target& target) {
-  return 1.5 * bytes_of(problem, tensors) > static_cast<double>(target.last_cache_bytes);
+double bytes_of(const Pass& pass, const Space& space) {
+  double bytes = 0;
+  for_each_member(in_memory(pass), [&](int tensor) { bytes += bytes_of(pass.tensors[tensor], space); });
+  return bytes;
 }
 
-void plan_traffic(Pass& pass, const core::Problem& problem, const Target& target) {
-  TensorSet touched = 0;
-  for (const Region& region : pass.regions) {
-    for (const Nest& nest : region.nests) touched |= nest.body->read | nest.body->written;
-  }
-  const TensorSet large = past_l2(problem, touched, target);
-  // Masked loads that miss L2 take up to three times as long as plain ones.
-  for (Region& region : pass.regions) {
-    for (Nest& nest : region.nests) nest.unmasked = large & nest.body->read;
-  }
-  plan_threads(pass, bytes_of(problem, touched), target);
-  // Within the caches, the next reader of an output finds it there.
-  if (!outgrows_caches(problem, touched, target)) return;
-  for (Region& region : pass.regions) {
-    for (Nest& nest : region.nests) {
-      plan_memory(region, nest, large, problem, target);
-      pass.streamed |= nest.streamed;
-    }
-  }
+Distance distance_of(double bytes, const Target& target) {
+  if (bytes > static_cast<double>(target.last_cache_share())) return Distance::memory;
+  return bytes > static_cast<double>(target.l2_bytes) ? Distance::last_cache : Distance::l2;
+}
+
+void plan_traffic(Pass& pass, const Space& space, Distance distance, const Target& target) {
+  if (distance != Distance::l2) Traffic(pass, space, distance, target).plan(pass.root, nullptr);
 }
 
 }  // namespace eltjit::jit

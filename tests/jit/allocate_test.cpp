@@ -129,7 +129,7 @@ class Builder : public RoutineBuilder {
  public:
   explicit Builder(Isa isa) : RoutineBuilder({isa}, true) {}
 
-  void enter_loop() { enter(Scope::Kind::counted, 2, {}, only(0) | only(2)); }
+  void enter_loop() { enter({Scope::Kind::counted, 2}, only(0) | only(2)); }
   Vec load(int tensor) { return read(Primitive::load, Type::f32, tensor, offset_ += 64, vector_bytes()); }
   void store(Vec value) { write(Primitive::store, 2, offset_ += 64, vector_bytes(), value); }
 

@@ -3,8 +3,12 @@ test(
   executable(
     'generator_test',
     'allocate_test.cpp',
+    'phases_test.cpp',
     'plan_test.cpp',
     'routine_test.cpp',
+    'size_test.cpp',
+    'threads_test.cpp',
+    'traffic_test.cpp',
     dependencies: [internal_dep, gtest_dep],
     override_options: test_options,
   ),

@@ -3,6 +3,10 @@
 
 #include "core/problem.hpp"
 #include "core/single_ops.hpp"
+#include "jit/generate.hpp"
+#include "jit/plan/plan.hpp"
+
+#include <vector>
 
 namespace eltjit::jit {
 
@@ -14,6 +18,51 @@ inline core::Problem product(const Desc& x, const Desc& y, const Desc& z) {
 
 inline core::Problem scaled_by_channel(const Dims& dims, std::string_view layout) {
   return product(f32(dims, layout), f32({dims[0], dims[1]}, "nc"), f32(dims, layout));
+}
+
+inline core::Problem sum_of(const Desc& x, const std::vector<Desc>& sums) {
+  Program program;
+  const Value value = program.input(x);
+  for (const Desc& sum : sums) program.sum(sum, value);
+  return core::resolve(program, {});
+}
+
+// z = formula(x).
+template <class Formula>
+Program mapping(const Desc& x, Formula formula) {
+  Program program;
+  program.output(x, formula(program.input(x)));
+  return program;
+}
+
+inline core::Problem softmax_of(const Desc& x) {
+  return core::resolve(mapping(x, [](const Value& v) { return softmax(v, {-1}); }), {});
+}
+
+inline Target tuned_for(CpuKind kind, Isa isa = Isa::avx2) { return {.isa = isa, .tuning = tuning_of(kind)}; }
+
+inline Plan plan_of(const core::Problem& problem, const Target& target = {}) {
+  Budget budget;
+  return make_plan(problem, target, budget);
+}
+
+inline std::vector<Pass> passes_of(const core::Problem& problem, const Target& target = {}) {
+  return plan_of(problem, target).variants.at(0).passes;
+}
+
+inline std::vector<Nest> nests_of(const Pass& pass) {
+  std::vector<Nest> nests;
+  for_each_nest(pass.root, [&](const Nest& nest, const Surroundings&) { nests.push_back(nest); });
+  return nests;
+}
+
+// Those of the first pass.
+inline std::vector<Nest> nests_of(const core::Problem& problem, const Target& target = {}) {
+  return nests_of(passes_of(problem, target).at(0));
+}
+
+inline Nest first_nest(const core::Problem& problem, const Target& target = {}) {
+  return nests_of(problem, target).at(0);
 }
 
 }  // namespace eltjit::jit

@@ -27,7 +27,7 @@ TEST(VectorCode, EqualInstructionsMerge) {
 
 TEST(Schedule, InvariantsLeaveTheirLoopAndDeadCodeGoes) {
   RoutineBuilder builder({}, true);
-  builder.enter(Scope::Kind::counted, 10, {32, 0, 32}, only(0) | only(2));
+  builder.enter({Scope::Kind::counted, 10}, only(0) | only(2));
   const Vec x = builder.read(Primitive::load, Type::f32, 0, 0, 32);
   const Vec scale = sqrt(builder.read(Primitive::broadcast, Type::f32, 1, 0, 4));
   to_int(x);

@@ -1,0 +1,79 @@
+#include "jit/plan/layout.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace eltjit::jit {
+
+Layout::Layout(const Context& context, std::span<const Tensor> tensors, int lead, AxisSet axes,
+               std::span<const Loop> block)
+    : lanes_(context.lanes()), late_axis_(context.dataflow.late_axis) {
+  for (int loop = static_cast<int>(block.size()); loop-- > 0;)
+    dimensions_.push_back({loop, {}, block[loop].length(), reach_of(block[loop], lead)});
+  for (int axis = context.space.rank; axis-- > 0;) {
+    if (contains(axes, axis)) add_axis(context, lead < std::ssize(tensors) ? &tensors[lead] : nullptr, axis);
+  }
+  std::erase_if(dimensions_, [](const Dimension& it) { return it.extent == 1 || it.extent == 0; });
+  std::ranges::stable_sort(dimensions_, {}, &Dimension::reach);
+  assign_strides(1);
+}
+
+void Layout::add_axis(const Context& context, const Tensor* lead, int axis) {
+  Size extent = context.space.dims[axis];
+  if (const std::int64_t most = context.assumptions.most(extent); most < unbounded && !extent.is_constant())
+    extent = round_up(most, lanes_);
+  if (lead == nullptr || !contains(lead->axes, axis))
+    return dimensions_.push_back({-1, {axis}, extent, INT64_MAX});
+  for (const Digit& digit : lead->digits) {
+    if (digit.axis != axis) continue;
+    const Size values = ceil_div(extent, digit.unit);
+    dimensions_.push_back({-1, digit, digit.size == 0 ? values : std::min(digit.size, values.constant()),
+                           digit.stride != 0 ? std::abs(digit.stride.estimate()) : INT64_MAX});
+  }
+}
+
+void Layout::assign_strides(std::int64_t first) {
+  elements_ = first;
+  for (Dimension& dimension : dimensions_) {
+    dimension.digit.stride = elements_;
+    elements_ *= dimension.extent;
+    if (dimension.copies != 0) elements_ = round_up(elements_ * dimension.copies, lanes_);
+  }
+}
+
+void Layout::spread(std::int64_t count) { assign_strides(count); }
+
+void Layout::put_first(std::int64_t stride, std::int64_t extent, std::int64_t copies) {
+  const auto rest = std::stable_partition(dimensions_.begin(), dimensions_.end(), [&](const Dimension& it) {
+    const std::int64_t own = it.digit.stride.constant();
+    return own == stride || (own > stride && own / stride < extent);
+  });
+  for (Dimension& dimension : dimensions_) dimension.copies = 0;
+  if (rest != dimensions_.begin()) rest[-1].copies = copies;
+  assign_strides(1);
+}
+
+void Layout::align_rows() {
+  for (std::size_t index = 1; index < dimensions_.size(); ++index) {
+    Dimension& inner = dimensions_[index - 1];
+    const Dimension& outer = dimensions_[index];
+    const bool runs_on = (inner.block_loop < 0) == (outer.block_loop < 0) ||
+                         (inner.block_loop < 0 && contains(late_axis_, inner.digit.axis));
+    if (runs_on || outer.digit.stride.estimate() < 2 * lanes_) continue;
+    inner.copies = 1;
+    return assign_strides(1);
+  }
+}
+
+void Layout::apply(std::vector<Tensor>& tensors, int tensor, std::span<Loop> block) const {
+  tensors[tensor].digits.clear();
+  for (const Dimension& dimension : dimensions_) {
+    if (dimension.block_loop >= 0) {
+      block[dimension.block_loop].strides.set(tensor, dimension.digit.stride);
+    } else {
+      tensors[tensor].digits.push_back(dimension.digit);
+    }
+  }
+}
+
+}  // namespace eltjit::jit

@@ -1,0 +1,46 @@
+// Where a buffer keeps its elements: densely, in the order in which the lead tensor lies in memory.
+#pragma once
+
+#include "jit/plan/dataflow.hpp"
+
+#include <vector>
+
+namespace eltjit::jit {
+
+class Layout {
+ public:
+  // Over `axes` of the space, and over the loops of a block. `lead` is among `tensors`, if there is one.
+  Layout(const Context& context, std::span<const Tensor> tensors, int lead, AxisSet axes,
+         std::span<const Loop> block = {});
+
+  // Gives each element so many neighbours.
+  void spread(std::int64_t count);
+  // Makes the elements that a loop visits neighbours, and gives them `copies` times their room in whole
+  // vectors; with 0, just their own.
+  void put_first(std::int64_t stride, std::int64_t extent, std::int64_t copies = 1);
+  // Starts long rows on whole vectors.
+  void align_rows();
+
+  Size elements() const { return elements_; }
+  // Sets its digits, and its strides in the block's loops.
+  void apply(std::vector<Tensor>& tensors, int tensor, std::span<Loop> block = {}) const;
+
+ private:
+  struct Dimension {
+    int block_loop = -1;  // If it is none, `digit` says which part of which axis it is.
+    Digit digit;
+    Size extent;
+    std::int64_t reach;
+    std::int64_t copies = 0;  // If not 0, it ends a run that takes whole vectors.
+  };
+
+  void add_axis(const Context& context, const Tensor* lead, int axis);
+  void assign_strides(std::int64_t first);
+
+  std::int64_t lanes_;
+  AxisSet late_axis_;
+  std::vector<Dimension> dimensions_;  // Innermost first.
+  Size elements_ = 1;
+};
+
+}  // namespace eltjit::jit

@@ -1,0 +1,15 @@
+// The padding of a blocked output is written as zeros.
+#pragma once
+
+#include "jit/plan/dataflow.hpp"
+#include "jit/plan/plan.hpp"
+
+#include <span>
+
+namespace eltjit::jit {
+
+// Tiles zero the padding that they border on, while its lines are at hand. Where some cannot, further nests
+// do.
+void zero_padding(Pass& pass, std::span<const int> outputs, Context& context);
+
+}  // namespace eltjit::jit
