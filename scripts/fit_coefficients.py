@@ -170,8 +170,8 @@ def shared_fits(form: Format) -> Iterator[tuple[str, str, Fit]]:
     fit = Fit(
         of_root(lambda r: (mp.sin(r) - r) / r**3),
         of_root(lambda r: r**3 / ulp(mp.sin(r))),
-        (0, pick(1.67, 1.572) ** 2),
-        pick(5, 8),
+        (0, pick(1.595, 1.572) ** 2),
+        pick(4, 8),
     )
     yield "sin", "sin(r) = r + r^3 P(r^2) for |r| up to a little past pi / 2.", fit
 
@@ -342,12 +342,12 @@ def constants(form: Format) -> Iterator[Entry]:
     digits: list[float] = []
     base = 2**form.mantissa_bits
     with mp.workprec(2000):
-        rest = mp.ldexp(1 / mp.pi, form.pick(20, 40) - form.mantissa_bits - 1)
+        rest = mp.ldexp(1 / mp.pi, form.pick(18, 40) - form.mantissa_bits - 1)
         for _ in range(form.pick(16, 32)):
             digits.append(float(mp.nint(rest * base) / base))
             rest = (rest - digits[-1]) * base
     comment = "2^(e - p - 1) / pi = the sum of digit[i] / 2^(p i), for p bits of mantissa. "
-    yield "inverse_pi_digits", comment + "The quick reduction ends at 2^e: e is 20, or 40.", digits
+    yield "inverse_pi_digits", comment + "The quick reduction ends at 2^e: e is 18, or 40.", digits
 
 
 def entries(form: Format) -> Iterator[Entry]:

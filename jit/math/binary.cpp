@@ -32,6 +32,14 @@ Decomposed decompose_f64(Vec x, double lowest) {
           int_add(bits & x.bits(smallest_normal - 1), x.bits(origin))};
 }
 
+// The highest x whose nearest exponent is the vanishing one.
+template <class Real>
+Real last_vanishing(Vec like) {
+  const auto halfway = static_cast<Real>(vanishing_exponent(like) + 0.5);
+  const auto x = static_cast<Real>(halfway / log2e);
+  return std::fma(x, static_cast<Real>(log2e), -halfway) < 0 ? x : std::nextafter(x, 2 * x);
+}
+
 }  // namespace
 
 Exponent nearest_exponent(Vec a, Vec b, int offset) {
@@ -44,18 +52,21 @@ Vec less_multiple_of_ln2(Vec x, Vec n) {
   return fnma(n, coefficients::ln2.at(x, 1), fnma(n, coefficients::ln2.at(x, 0), x));
 }
 
-WideExponent::WideExponent(Vec x, Sign sign)
-    : sign_(sign), bounded_(at_least(x, vanishing_exponent(x) * ln2)) {
+WideExponent::WideExponent(Vec x, Sign sign) : sign_(sign), bounded_(x) {
   if (sign == Sign::any) bounded_ = at_most(bounded_, by_type(x, 89, 710));
+  if (has_avx512(x)) {
+    remains_ = compare(x, Compare::not_le,
+                       x.constant(is_f32(x) ? last_vanishing<float>(x) : last_vanishing<double>(x)));
+    bounded_ = select(remains_, bounded_, x.constant(0));
+  } else {
+    bounded_ = at_least(bounded_, vanishing_exponent(x) * ln2);
+  }
   exponent_ = nearest_exponent(bounded_, x.constant(log2e), exponent_bias(x));
 }
 
 Vec WideExponent::power_of_e(Vec r, const Numbers& series) const {
   const Vec value = fma(r, polynomial(r, series), r.constant(1));
-  if (has_avx512(r)) {
-    const Vec remains = compare(n(), Compare::not_le, r.constant(vanishing_exponent(r)));
-    return select(remains, scale(value, n()), r.constant(0));
-  }
+  if (remains_) return select(remains_, scale(value, n()), r.constant(0));
   // In two steps: `first`, then the rest, which is normal or 0.
   const Vec down = r.constant(two_to(-mantissa_bits(r)));
   const Vec first = sign_ == Sign::any ? select(bounded_, down, r.constant(two_to(mantissa_bits(r)))) : down;

@@ -28,7 +28,7 @@ class WideExponent {
   enum class Sign : std::uint8_t { any, negative };
   explicit WideExponent(Vec x, Sign sign = Sign::any);
 
-  // x, within the range past which e^x rounds to 0 or overflows.
+  // x, but of a harmless size where e^x rounds to 0 or overflows.
   Vec bounded() const { return bounded_; }
   Vec n() const { return exponent_.n; }
   // 2^n (1 + r P(r)), rounded as if that were one step.
@@ -37,6 +37,7 @@ class WideExponent {
  private:
   Sign sign_;
   Vec bounded_;
+  Vec remains_;  // With AVX-512, the lanes where e^x does not vanish.
   Exponent exponent_;
 };
 

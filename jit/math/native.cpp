@@ -27,10 +27,11 @@ TabledPower tabled_power(Vec x) {
   return {shifted - shift, lookup(table, shifted)};
 }
 
-// value * 2^floor(n), but 0 where that power is subnormal.
-Vec scale_or_flush(Vec value, Vec n) {
-  return select(compare(n, Compare::not_lt, n.constant(-126)), scale(value, n), n.constant(0));
-}
+// Where e^x is not subnormal.
+Vec has_normal_exp(Vec x) { return compare(x, Compare::not_lt, x.constant(-87.3366)); }
+
+// It takes no instruction of its own.
+Vec only(Vec mask, Vec value) { return select(mask, value, value.constant(0)); }
 
 // Eight pieces to each octave of the key, which is a linear function of a.
 Vec piece_of(Vec a, const Numbers& key) {
@@ -46,17 +47,19 @@ Vec piecewise(Vec x, Vec piece, const Numbers& tables, std::size_t degree) {
 }  // namespace
 
 Vec exp(Vec x) {
-  const Vec bounded = within(x, -90, 89);
+  const Vec remains = has_normal_exp(x);
+  const Vec bounded = only(remains, at_most(x, 89));
   const auto [n, entry] = tabled_power<table_size>(bounded);
   const Vec r = less_multiple_of_ln2(bounded, n);
-  return scale_or_flush(fma(entry * r, polynomial(r, coefficients::exp_native), entry), n);
+  return only(remains, scale(fma(entry * r, polynomial(r, coefficients::exp_native), entry), n));
 }
 
 // 2^n / (2^n + e^r), for r = n ln(2) - x. silu cannot do the same: x times this numerator would round.
 Vec sigmoid(Vec x) {
-  const Vec bounded = within(x, -90, 20);
+  const Vec remains = has_normal_exp(x);
+  const Vec bounded = only(remains, at_most(x, 20));
   const auto [n, entry] = tabled_power<16>(bounded);
-  const Vec power = scale_or_flush(entry, n);
+  const Vec power = only(remains, scale(entry, n));
   const Vec r = fma(n, coefficients::ln2.at(n, 1), fms(n, coefficients::ln2.at(n, 0), bounded));
   return power / (fma(r, polynomial(r, coefficients::sigmoid_native), power) + x.constant(1));
 }

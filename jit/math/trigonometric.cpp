@@ -11,7 +11,7 @@ namespace {
 enum class Wave : std::uint8_t { sine, cosine };
 
 // Up to 2 to this, three parts of pi are enough. coefficients::inverse_pi_digits starts here.
-int quick_exponent(Vec x) { return by_type(x, 20, 40); }
+int quick_exponent(Vec x) { return by_type(x, 18, 40); }
 
 // `shifted` is k plus the shifter.
 Vec negated_if_odd(Vec r, Vec shifted) { return r ^ shift_left(shifted, 8 * size_of(r.type) - 1); }

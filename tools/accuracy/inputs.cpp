@@ -89,7 +89,7 @@ void Sweep::fill(std::int64_t start, Batch<float>& batch) const {
   for (std::size_t run = 0; run < batch_size; run += run_size) {
     const auto x = std::span(batch.x).subspan(run, run_size);
     const auto truths = std::span(batch.truths).subspan(run, run_size);
-    if (stride_ == 1 && interpolate(claim_, x, truths)) continue;
+    if (stride_ == 1 && count == batch_size && interpolate(claim_, x, truths)) continue;
     std::transform(x.begin(), x.end(), truths.begin(),
                    [&](double at) { return ref::true_value(claim_.op, at); });
   }
