@@ -187,8 +187,7 @@ std::optional<WorkingTypes> stored_working_types(const core::Problem& problem,
       case Kind::operation:
         if (is_comparison(node) || node.op == Op::add || node.op == Op::sub)
           return is_exact(x) && is_exact(y);
-        if (node.op == Op::select) return problem.nodes[x].type == DType::boolean;
-        return is_boolean || (has_numbers && keeps_order(node.op));
+        return is_boolean || node.op == Op::select || (has_numbers && keeps_order(node.op));
       default: return false;
     }
   };

@@ -40,6 +40,10 @@ class Avx2Encoder final : public Encoder {
       case Primitive::insert_half: a_.vinsertf128(ymm(result), ymm(first), view(second, 16), 1); break;
       case Primitive::extract_quad:
       case Primitive::extract_half: a_.vextractf128(view(result, 16), ymm(first), 1); break;
+      case Primitive::broadcast:
+        if (instruction.bytes < quad_bytes) return false;
+        a_.vbroadcastf128(ymm(result), arguments.place());
+        break;
       case Primitive::load_where: a_.vmaskmovps(result, first, arguments.place()); break;
       case Primitive::store_where: a_.vmaskmovps(arguments.place(), second, first); break;
       case Primitive::store:

@@ -164,6 +164,10 @@ class Avx512Encoder final : public Encoder {
       case Primitive::store_where:
         move(size_of(instruction.type), place | opmask(second), view(first, bytes));
         break;
+      case Primitive::broadcast:
+        if (bytes < quad_bytes) return false;
+        a_.vbroadcastf32x4(ymm(result), place);
+        break;
       case Primitive::load_into:
         if (bytes > 1 || std::max(result.getIdx(), first.getIdx()) < 16) return false;
         a_.vpinsrb(view(result, 16), view(first, 16), undisplaced(place), position);

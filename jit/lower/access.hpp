@@ -1,40 +1,20 @@
-// Moving values to and from any places in a tensor, touching no byte outside it.
+// Loading and storing values at any places in a tensor: jit/lower/mover.hpp with conversions and transposes.
 #pragma once
 
-#include "jit/lower/routine.hpp"
+#include "jit/lower/mover.hpp"
 
 #include <array>
 #include <span>
 
 namespace eltjit::jit {
 
-struct Place {
-  int pointer;          // It goes into the memory instruction. Places under different ones are unrelated.
-  std::int64_t offset;  // In elements.
-
-  Place operator+(std::int64_t elements) const { return {pointer, offset + elements}; }
-  bool operator==(const Place&) const = default;
-};
-
-// Where the lanes of a vector lie.
-class Places {
- public:
-  void add(Place place) { places_[count_++] = place; }
-  int count() const { return count_; }
-  Place operator[](int lane) const { return places_[lane]; }
-  std::span<const Place> all() const { return {places_.data(), static_cast<std::size_t>(count_)}; }
-  operator std::span<const Place>() const { return all(); }
-
- private:
-  std::array<Place, 64> places_;  // NOLINT(*-member-init): only `count_` of them are ever read
-  int count_ = 0;
-};
-
-// Loads and stores of one type, at the lane width of the builder's code. Lanes past the last place hold
-// anything. A load gives the type's value; a store takes any value, and converts it.
+// For one type, at the lane width of the builder's code. Lanes past the last place hold anything. A load
+// gives the type's value; a store takes any value, and converts it.
 class Access {
  public:
-  // With `has_masks`, one instruction moves any number of leading bytes.
+  using Rows = std::array<Vec, quad_bytes>;
+
+  // The last two are the mover's.
   Access(RoutineBuilder& builder, DType type, bool has_masks, int stream_bytes = 0);
 
   Vec load(std::span<const Place> places);
@@ -44,8 +24,16 @@ class Access {
   // How many values one store can take.
   int packing() const { return code_.lane_bytes() == 4 && size_ < 4 ? 4 / size_ : 1; }
 
-  // Each place starts `rows` neighbours, four at most; the vector of row r has the r-th of each.
-  Vec load_row(std::span<const Place> places, int rows, int row);
+  // Each place starts `rows` neighbours; the vector of row r has the r-th of each. A load takes up to a
+  // quad of them, and does its transposing on the stored elements.
+  int most_rows() const { return quad_bytes / size_; }
+  Rows load_rows(std::span<const Place> places, int rows);
+  Vec load_row(std::span<const Place> places, int rows, int row) {
+    Places from;
+    const int first = row / most_rows() * most_rows();
+    for (const Place place : places) from.add(place + first);
+    return load_rows(from, std::min(most_rows(), rows - first))[row - first];
+  }
   void store_rows(std::span<const Place> places, std::span<const Vec> rows);
 
   // The neighbours from `first` on, in the lanes where `mask` holds. Other lanes load zero, and their bytes
@@ -57,21 +45,12 @@ class Access {
  private:
   Vec to_lanes(Vec stored) const;
   Vec to_stored(std::span<const Vec> lanes) const;
-  Vec value_of(Vec lanes) const;
+  Vec value_of(Vec low, Vec high) const;
   Vec lanes_of(Vec value) const;
-  template <class Load>
-  Vec load_halves(std::span<const Place> places, Load load_half);
-  template <class Store>
-  void store_halves(std::span<const Place> places, Store store_half);
-
-  Vec load_register(std::span<const Place> places);
-  Vec load_windows(std::span<const Place> places, Place first, std::int64_t length);
-  Vec gather(std::span<const Place> places);
-  void store_registers(std::span<const Place> places, std::span<const Vec> lanes);
-  void store_bytes(Vec stored, int position, Place place, int bytes);
-  Places quad_rows(std::span<const Place> places, int member, int first_row, int rows) const;
-  void store_quad_rows(std::span<const Place> places, int first_row, std::span<const Vec> rows);
-  Vec leading_bytes(int count) const;
+  std::span<const Place> half_of(std::span<const Place> places, int which) const;
+  Rows load_square(std::span<const Place> places, int rows);
+  Vec part_of_lanes(Vec packed, int part) const;
+  void store_square(std::span<const Place> places, int first_row, std::span<const Vec> rows);
 
   RoutineBuilder& builder_;
   VectorCode& code_;
@@ -80,8 +59,7 @@ class Access {
   int size_;
   int lane_size_;  // As `size_` where the lanes are the stored elements, unconverted.
   int lanes_;      // Of one register.
-  bool has_masks_;
-  int stream_bytes_;  // 0 if stores do not stream.
+  Mover mover_;
 };
 
 }  // namespace eltjit::jit

@@ -1,1 +1,1 @@
-sources += files('access.cpp', 'conversions.cpp')
+sources += files('access.cpp', 'conversions.cpp', 'mover.cpp', 'places.cpp')

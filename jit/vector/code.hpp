@@ -25,6 +25,8 @@ struct VectorUnit {
 
   // Whether such values have registers of their own. Any other mask is a vector of all ones or zero.
   bool is_opmask(Type type) const { return is_avx512 && is_mask(type); }
+  // Whether one instruction moves lanes of so many bytes to anywhere in a vector.
+  bool can_permute(int size) const { return size >= 4 || (size == 2 ? is_avx512 : has_vbmi); }
 };
 
 // A value of a VectorCode.

@@ -12,6 +12,19 @@ Vec interleave(bool high, int bytes, Vec a, Vec b) {
       .as(a.type);
 }
 
+// The table that moves lanes of `size` bytes by pieces of `piece`. Without a source, all its bits are set.
+Vec indices(VectorCode& code, const Sources& from, int size, int piece) {
+  std::array<std::uint8_t, sizeof(VectorCode::Lanes)> bytes{};
+  bytes.fill(0xFF);
+  const int pieces = size / piece;
+  for (int index = 0; index < from.count() * pieces; ++index) {
+    if (from[index / pieces] < 0) continue;
+    std::fill_n(bytes.begin() + index * piece, piece, 0);
+    bytes[index * piece] = from[index / pieces] * pieces + index % pieces;
+  }
+  return code.table(std::bit_cast<VectorCode::Lanes>(bytes));
+}
+
 // Each step makes one vector of two, in which every row has half as many lanes as before.
 Vec fold_registers(std::span<const Vec> rows, const std::function<Vec(Vec, Vec)>& combine) {
   std::array<Vec, 64> level;
@@ -51,19 +64,63 @@ Vec fold_lanes(std::span<const Vec> rows, const std::function<Vec(Vec, Vec)>& co
   return pair(low, fold_registers(all.subspan(half), combine));
 }
 
-Vec permute_lanes(Vec value, std::span<const int> from) {
-  const std::size_t words = size_of(value.type) / 4;
-  VectorCode::Lanes indices{};
-  for (std::size_t word = 0; word < from.size() * words; ++word) {
-    indices[word] = from[word / words] * words + word % words;
+Vec shuffle_in_quads(Vec value, const Sources& from) {
+  return emit(Primitive::shuffle_bytes, value.type, value,
+              indices(*value.code, from, size_of(value.type), 1));
+}
+
+Vec permute_lanes(Vec value, const Sources& from) {
+  const int size = size_of(value.type);
+  const int lanes = quad_bytes / size;
+  bool stays = true;
+  for (int lane = 0; lane < from.count(); ++lane) stays = stays && (from[lane] < 0 || from[lane] == lane);
+  if (stays) return value;
+  if (value.code->unit().can_permute(size)) {
+    const Type piece = integer_type(std::min(size, 4));
+    return emit(Primitive::permute, piece, indices(*value.code, from, size, size_of(piece)), value.as(piece))
+        .as(value.type);
   }
-  return emit(Primitive::permute, Type::s32, value.code->table(indices), value.as(Type::s32)).as(value.type);
+  // Each quad in turn is brought to those that want some of it.
+  Vec result;
+  for (int quad = 0; quad < value.code->unit().bytes / quad_bytes; ++quad) {
+    Sources words(value.code->unit().bytes / 4);
+    Sources within(from.count());
+    bool is_wanted = false;
+    for (int lane = 0; lane < from.count(); ++lane) {
+      if (from[lane] < 0 || from[lane] / lanes != quad) continue;
+      is_wanted = true;
+      within[lane] = from[lane] % lanes;
+      for (int word = 0; word < 4; ++word) words[lane / lanes * 4 + word] = quad * 4 + word;
+    }
+    if (!is_wanted) continue;
+    const Vec picked = shuffle_in_quads(permute_lanes(value.as(Type::s32), words).as(value.type), within);
+    result = result ? result | picked : picked;
+  }
+  return result;
+}
+
+Vec permute_lanes(Vec first, Vec second, const Sources& from) {
+  VectorCode& code = *first.code;
+  const int size = size_of(first.type);
+  if (code.unit().is_avx512)
+    return emit(Primitive::permute_two, first.type, indices(code, from, size, size).as(first.type), first,
+                second);
+  const int lanes = code.unit().bytes / size;
+  std::array both{Sources(from.count()), Sources(from.count())};
+  std::uint64_t from_second = 0;
+  for (int lane = 0; lane < from.count(); ++lane) {
+    if (from[lane] >= 0) both[from[lane] / lanes][lane] = from[lane] % lanes;
+    if (from[lane] >= lanes) from_second |= std::uint64_t{1} << lane;
+  }
+  const Vec kept = permute_lanes(first, both[0]);
+  const Vec added = permute_lanes(second, both[1]);
+  return select(code.mask(mask_type(size), from_second).half(0), added, kept);
 }
 
 Vec in_order(Vec packed, int sources) {
   const int quads = packed.code->unit().bytes / quad_bytes;
   const int piece = 4 / sources;
-  std::array<int, 16> from{};
+  Sources from(4 * quads);
   for (int lane = 0; lane < 4 * quads; ++lane) {
     const int source = lane / piece / quads;
     const int quad = lane / piece % quads;

@@ -17,8 +17,26 @@ Vec fold_lanes(std::span<const Vec> rows, const std::function<Vec(Vec, Vec)>& co
 
 // The rest take single registers.
 
-// Lane i is lane from[i] of `value`, whose lanes have 4 or 8 bytes.
-Vec permute_lanes(Vec value, std::span<const int> from);
+// For each lane of a result, the lane that it comes from, or -1 for none.
+class Sources {
+ public:
+  explicit Sources(int count) : count_(count) { lanes_.fill(-1); }
+
+  int count() const { return count_; }
+  int& operator[](int lane) { return lanes_[lane]; }
+  int operator[](int lane) const { return lanes_[lane]; }
+
+ private:
+  std::array<int, 64> lanes_{};
+  int count_;
+};
+
+// Lanes without a source hold anything. The lanes of `second` are numbered after those of `first`; that form
+// needs `VectorUnit::can_permute`.
+Vec permute_lanes(Vec value, const Sources& from);
+Vec permute_lanes(Vec first, Vec second, const Sources& from);
+// Sources count from the start of a lane's own quad. Lanes without one are zero.
+Vec shuffle_in_quads(Vec value, const Sources& from);
 
 // For a register in which each quad holds a piece of every one of `sources` vectors: those vectors in turn.
 Vec in_order(Vec packed, int sources);

@@ -1,0 +1,103 @@
+#include "jit/lower/places.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace eltjit::jit {
+namespace {
+
+bool have_one_pointer(std::span<const Place> places) {
+  return std::ranges::count(places, places[0].pointer, &Place::pointer) == std::ssize(places);
+}
+
+// A piece that is not at the start of its quad takes a shuffle beside its move.
+double cost_of_runs(int size, std::span<const Place> places) {
+  double cost = 0;
+  for (int lane = 0; lane < std::ssize(places);) {
+    const int position = lane * size;
+    const int piece = piece_at(position, run_from(places, lane) * size);
+    cost += position % quad_bytes != 0 || (position > 0 && piece < quad_bytes) ? 2 : 1;
+    lane += piece / size;
+  }
+  return cost;
+}
+
+double cost_of_quad_windows(int size, std::span<const Place> places) {
+  const std::size_t lanes = quad_bytes / size;
+  if (Windows(places, places, static_cast<std::int64_t>(lanes)).count() == 1) return 2;
+  int loads = 0;
+  int rounds = 0;
+  for (std::size_t first = 0; first < places.size(); first += lanes) {
+    const auto quad = places.subspan(first, std::min(lanes, places.size() - first));
+    const int windows = Windows(quad, places, static_cast<std::int64_t>(lanes)).count();
+    loads += windows;
+    rounds = std::max(rounds, windows);
+  }
+  return loads + 2.5 * rounds - 1;
+}
+
+Route cheaper(Route a, Route b) { return b.cost < a.cost ? b : a; }
+
+}  // namespace
+
+int run_from(std::span<const Place> places, int lane, int step) {
+  int length = 1;
+  while (lane + length < std::ssize(places) && places[lane + length] == places[lane] + step * length)
+    ++length;
+  return length;
+}
+
+int piece_at(int position, int remaining) {
+  const auto fitting = static_cast<int>(std::bit_floor(static_cast<unsigned>(remaining)));
+  return std::min(fitting, 1 << std::countr_zero(static_cast<unsigned>(position | quad_bytes)));
+}
+
+Windows::Windows(std::span<const Place> wanted, std::span<const Place> all, std::int64_t widest) {
+  const auto [first, last] = std::ranges::minmax(all, {}, &Place::offset);
+  const auto span = static_cast<std::uint64_t>(last.offset - first.offset + 1);
+  width_ = std::min(widest, static_cast<std::int64_t>(std::bit_floor(span)));
+  std::array<std::int64_t, 64> offsets;  // NOLINT(*-member-init)
+  const std::span<std::int64_t> sorted(offsets.data(), wanted.size());
+  std::ranges::transform(wanted, sorted.begin(), &Place::offset);
+  if (!std::ranges::is_sorted(sorted)) std::ranges::sort(sorted);
+  for (const std::int64_t offset : sorted) {
+    if (count() > 0 && offset < starts_[count() - 1].offset + width_) continue;
+    starts_.add({first.pointer, std::min(offset, last.offset + 1 - width_)});
+  }
+}
+
+int Windows::of(Place place) const {
+  int window = 0;
+  while (place.offset >= starts_[window].offset + width_) ++window;
+  return window;
+}
+
+Route load_route(const VectorUnit& unit, int size, std::span<const Place> places) {
+  using enum Route::Kind;
+  if (is_one_run(places, 0)) return {broadcast, 1};
+  if (is_one_run(places)) return {runs, std::has_single_bit(places.size()) ? 1.0 : 2.0};
+  Route best{runs, cost_of_runs(size, places)};
+  if (best.cost <= 2 || !have_one_pointer(places)) return best;
+  if (unit.can_permute(size)) {
+    // Each has a load, a permute and its indices; and without permutes of two vectors, a blend.
+    const int count = Windows(places, places, unit.bytes / size).count();
+    best = cheaper(best, {windows, count == 1 ? 2 : unit.is_avx512 ? 2.5 * count - 2 : 3.5 * count - 2});
+  }
+  return best.cost <= 2 ? best : cheaper(best, {quad_windows, cost_of_quad_windows(size, places)});
+}
+
+Route store_route(const VectorUnit& unit, int size, std::span<const Place> places) {
+  using enum Route::Kind;
+  if (is_one_run(places)) return {runs, std::has_single_bit(places.size()) ? 1.0 : 2.0};
+  const Route by_runs{runs, 1.25 * cost_of_runs(size, places)};
+  if (!have_one_pointer(places)) return by_runs;
+  const auto [first, last] = std::ranges::minmax(places, {}, &Place::offset);
+  const auto quads = static_cast<double>(places.size()) * size / quad_bytes;
+  const double permute = unit.can_permute(size) || quads <= 1 ? 1.5 : 4 * quads;
+  if (last.offset - first.offset + 1 == std::ssize(places)) return cheaper(by_runs, {windows, permute + 1});
+  // Gaps need masks.
+  if (!unit.is_avx512) return by_runs;
+  return cheaper(by_runs, {windows, (permute + 3) * Windows(places, places, unit.bytes / size).count()});
+}
+
+}  // namespace eltjit::jit
