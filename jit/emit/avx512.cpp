@@ -69,6 +69,7 @@ class Avx512Encoder final : public Encoder {
       case Primitive::rare_select: blend(size, result | opmask(first), third, last); break;
       case Primitive::keep: move(size, result | opmask(first) | a_.T_z, second); break;
       case Primitive::permute_two: encode_permute_two(size, arguments); break;
+      case Primitive::convert_two: a_.vcvtne2ps2bf16(result, first, last); break;
       case Primitive::even_quads: a_.vshuff32x4(ymm(result), ymm(first), last, 0x88); break;
       case Primitive::odd_quads: a_.vshuff32x4(ymm(result), ymm(first), last, 0xDD); break;
       case Primitive::insert_quad: a_.vinsertf32x4(ymm(result), ymm(first), last, immediate); break;
@@ -97,6 +98,7 @@ class Avx512Encoder final : public Encoder {
       case Primitive::bit_and_not: return a_.kandnq(result, first, second);
       case Primitive::insert_half: return a_.kunpckbw(result, second, first);
       case Primitive::extract_half: return a_.kshiftrw(result, first, 8);
+      case Primitive::share_bits: return a_.vptestmd(result, arguments.first, arguments.flexible);
       case Primitive::is_negative:
         return instruction.type == Type::mask32 ? a_.vpmovd2m(result, arguments.first)
                                                 : a_.vpmovq2m(result, arguments.first);

@@ -65,6 +65,7 @@ constexpr Form form_of(const Instruction& instruction) {
     case mul_low_halves:
     case bit_and:
     case bit_or:
+    case share_bits:
     case bit_xor: return {.memory_operand = 1, .commutes = true};
     case min:
     case max: return {.memory_operand = 1, .commutes = !is_float(instruction.type)};
@@ -80,6 +81,7 @@ constexpr Form form_of(const Instruction& instruction) {
     case select:
     case rare_select:
     case pack:
+    case convert_two:
     case interleave_low:
     case interleave_high:
     case shuffle:

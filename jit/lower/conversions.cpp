@@ -26,20 +26,58 @@ Vec load_e4m3(Vec stored) {
   return small * small.constant(256) | is_nan;
 }
 
-// A NaN becomes all ones, which is a NaN too.
-Vec store_bf16(Vec x) {
-  const Vec unless_even_tie = int_min(x & x.bits(0x17FFF), x.bits(1));
-  const Vec rounded = int_add(int_add(x, x.bits(0x7FFF)), unless_even_tie);
-  return shift_right(rounded | compare(x, Compare::unordered, x), 16);
+using Lanes = std::span<const Vec>;
+
+Vec store_unchanged(Lanes lanes) { return lanes[0]; }
+
+Vec store_f16(Lanes lanes) {
+  const Vec low = convert(lanes[0], Type::f16);
+  return lanes.size() == 1 ? low : emit(Primitive::insert_half, Type::f16, low, convert(lanes[1], Type::f16));
+}
+
+// In the high half of each lane. A NaN becomes all ones, which is a NaN too.
+Vec to_bf16(Vec x) {
+  const Vec bits = x.as_integer();
+  const Vec half_a_place = x.code->unit().is_avx512
+                               ? select(compare(bits & bits.bits(0x10000), Compare::ne, bits.bits(0)),
+                                        bits.bits(0x8000), bits.bits(0x7FFF))
+                               : (shift_right(bits, 16) & bits.bits(1)) + bits.bits(0x7FFF);
+  return (bits + half_a_place) | compare(x, Compare::unordered, x);
+}
+
+Vec store_bf16(Lanes lanes) {
+  const VectorUnit& unit = lanes[0].code->unit();
+  if (unit.has_bf16) return emit(Primitive::convert_two, Type::bf16, lanes.back(), lanes.front());
+  const Vec low = to_bf16(lanes.front());
+  const Vec high = to_bf16(lanes.back());
+  if (!unit.can_permute(2)) {
+    const Vec first = shift_right(low, 16);
+    return in_order(emit(Primitive::pack, Type::u16, first, shift_right(high, 16)), 2);
+  }
+  Sources odd(unit.bytes / 2);
+  for (int lane = 0; lane < odd.count(); ++lane) odd[lane] = 2 * lane + 1;
+  return lanes.size() == 1 ? permute_lanes(low.as(Type::s16), odd)
+                           : permute_lanes(low.as(Type::s16), high.as(Type::s16), odd);
+}
+
+// `Encode` gives, in each lane, an integer that saturates to the byte.
+template <Type Byte, Vec (*Encode)(Vec)>
+Vec store_bytes(Lanes lanes) {
+  const auto words = [&](std::size_t first) {
+    const Vec low = Encode(lanes[first]);
+    return emit(Primitive::pack, Type::s16, low, lanes.size() > first + 1 ? Encode(lanes[first + 1]) : low);
+  };
+  const Vec low = words(0);
+  return in_order(emit(Primitive::pack, Byte, low, lanes.size() > 2 ? words(2) : low), 4);
 }
 
 // Packing saturates whatever converts; too low a value converts to the lowest integer, as does a NaN.
-Vec store_u8(Vec x) { return to_int(raw_min(x.constant(255), x)); }
-Vec store_s8(Vec x) { return to_int(raw_min(x, x.constant(127)) & compare(x, Compare::eq, x)); }
+Vec to_u8(Vec x) { return to_int(raw_min(x.constant(255), x)); }
+Vec to_s8(Vec x) { return to_int(raw_min(x, x.constant(127)) & compare(x, Compare::eq, x)); }
 
 // Adding a power of two whose last place is the result's rounds the magnitude, and counts its places.
 template <DType Fp8>
-Vec store_fp8(Vec x) {
+Vec to_fp8(Vec x) {
   constexpr core::TypeTraits traits = core::traits_of(Fp8);
   constexpr unsigned dropped = 23 - traits.fraction_bits;
   constexpr std::uint32_t smallest_normal = (129U - (1U << (traits.exponent_bits - 1))) << 23U;
@@ -56,23 +94,23 @@ Vec store_fp8(Vec x) {
 struct Storage {
   DType type;
   Type stored;
-  Vec (*load)(Vec stored);  // Gives lanes.
-  Vec (*store)(Vec lanes);  // Gives, in each lane, an integer that saturates to the stored one.
+  Vec (*load)(Vec stored);
+  Vec (*store)(Lanes lanes);
 };
 
 // In the order of DType.
 constexpr std::array<Storage, core::types.size()> storages{{
-    {DType::f32, Type::f32, unchanged, unchanged},
+    {DType::f32, Type::f32, unchanged, store_unchanged},
     {DType::bf16, Type::bf16, load_float, store_bf16},
-    {DType::f16, Type::f16, load_float, nullptr},  // The CPU converts it.
-    {DType::s8, Type::s8, load_byte, store_s8},
-    {DType::u8, Type::u8, load_byte, store_u8},
-    {DType::f64, Type::f64, unchanged, unchanged},
-    {DType::s32, Type::s32, unchanged, unchanged},
-    {DType::s64, Type::s64, unchanged, unchanged},
-    {DType::boolean, Type::u8, load_integer, unchanged},
-    {DType::f8_e4m3, Type::u8, load_e4m3, store_fp8<DType::f8_e4m3>},
-    {DType::f8_e5m2, Type::u8, load_e5m2, store_fp8<DType::f8_e5m2>},
+    {DType::f16, Type::f16, load_float, store_f16},
+    {DType::s8, Type::s8, load_byte, store_bytes<Type::s8, to_s8>},
+    {DType::u8, Type::u8, load_byte, store_bytes<Type::u8, to_u8>},
+    {DType::f64, Type::f64, unchanged, store_unchanged},
+    {DType::s32, Type::s32, unchanged, store_unchanged},
+    {DType::s64, Type::s64, unchanged, store_unchanged},
+    {DType::boolean, Type::u8, load_integer, store_bytes<Type::u8, unchanged>},
+    {DType::f8_e4m3, Type::u8, load_e4m3, store_bytes<Type::u8, to_fp8<DType::f8_e4m3>>},
+    {DType::f8_e5m2, Type::u8, load_e5m2, store_bytes<Type::u8, to_fp8<DType::f8_e5m2>>},
 }};
 static_assert(storages.back().type == core::types.back().type, "every type needs a row");
 
@@ -103,21 +141,7 @@ Type loaded_type(DType type, int lane_bytes) {
 Vec widen(DType type, Vec stored) { return storage_of(type).load(stored.as(stored_type(type))); }
 
 Vec narrow(DType type, std::span<const Vec> lanes) {
-  const Storage& storage = storage_of(type);
-  const Type stored = storage.stored;
-  const auto at = [&](std::size_t index) { return lanes[std::min(index, lanes.size() - 1)]; };
-  if (size_of(stored) >= 4) return lanes[0];
-  if (storage.store == nullptr) {
-    const Vec low = convert(at(0), stored);
-    return lanes.size() == 1 ? low : emit(Primitive::insert_half, stored, low, convert(at(1), stored));
-  }
-  const auto words = [&](Type word, std::size_t first) {
-    const Vec low = storage.store(at(first)).as_integer();
-    return emit(Primitive::pack, word, low, lanes.size() > first + 1 ? storage.store(at(first + 1)) : low);
-  };
-  if (size_of(stored) == 2) return in_order(words(Type::u16, 0), 2).as(stored);
-  const Vec low = words(Type::s16, 0);
-  return in_order(emit(Primitive::pack, stored, low, lanes.size() > 2 ? words(Type::s16, 2) : low), 4);
+  return storage_of(type).store(lanes).as(stored_type(type));
 }
 
 Vec convert_value(Vec value, Type type) {
@@ -151,7 +175,10 @@ Vec storable(Vec value, DType type) {
 
 Vec cast(Vec value, DType type) {
   value = storable(value, type);
-  return core::value_type_of(type) == type ? value : widen(type, narrow(type, {&value, 1}));
+  if (core::value_type_of(type) == type) return value;
+  if (type == DType::bf16 && !value.code->unit().has_bf16)
+    return to_bf16(value).as_float() & value.bits(0xFFFF0000);
+  return widen(type, narrow(type, {&value, 1}));
 }
 
 }  // namespace eltjit::jit

@@ -47,11 +47,13 @@ enum class Primitive : std::uint8_t {
   shift_left, shift_right, shift_right_signed, rotate_left,    // by the second operand, or else the immediate
   compare,                                                     // immediate: a Compare
   is_negative, select,
+  share_bits,                                                  // whether a & b is not zero
   keep,                                                        // mask, value; zero elsewhere
   rare_use, rare_select,                                       // see RarePath
 
   // These move lanes, and take whole registers. A quad is 128 bits.
   pack,                              // to half the width, saturating, within each quad
+  convert_two,                       // to half the width: the second operand, then the first
   interleave_low, interleave_high,   // within each quad
   shuffle,                           // two lanes of each operand's quad; immediate: two bits for each
   shuffle_bytes,                     // values, indices within each quad; a negative one gives zero

@@ -36,6 +36,11 @@ Vec expand_for_avx512(const Operation& operation) {
     case Primitive::select:
       if (!is_mask(a.type)) return select(emit(Primitive::is_negative, mask_type(size_of(type)), a), b, c);
       return a.is_wide() || b.is_wide() ? Vec{} : fuse_with_select(a, b, c);
+    case Primitive::compare: {
+      const bool tests_bits = a.type == Type::s32 && static_cast<Compare>(immediate) == Compare::ne &&
+                              a.definition().primitive == Primitive::bit_and && b.known_bits() == 0U;
+      return tests_bits ? emit(Primitive::share_bits, type, a.operand(0), a.operand(1)) : Vec{};
+    }
     case Primitive::bit_or:
     case Primitive::bit_xor: {
       const Vec fused = fuse_with_and(primitive, a, b);
