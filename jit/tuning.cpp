@@ -32,7 +32,7 @@ constexpr Tuning intel_client{
 constexpr Tuning amd_zen{
     .name = "amd-zen",
     .in_last_cache = {},
-    .in_memory = {.streams = 1, .load_ahead = 2048, .store_ahead = 2048},
+    .in_memory = {.streams = 1, .load_ahead = 6144, .store_ahead = 2048},
     .prefetches_half_lines = false,
     .avoids_distant_masks = true,
     .max_folded_bytes_in_l2 = 2048,

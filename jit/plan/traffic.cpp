@@ -88,6 +88,7 @@ class Traffic {
   Traffic(Pass& pass, const Space& space, Distance distance, const Target& target)
       : pass_(pass),
         target_(target),
+        is_in_l2_(distance == Distance::l2),
         is_in_memory_(distance == Distance::memory),
         walk_(is_in_memory_ ? target.tuning.in_memory : target.tuning.in_last_cache) {
     const TensorSet tensors = in_memory(pass);
@@ -110,7 +111,7 @@ class Traffic {
         continue;
       }
       Nest& nest = *region.steps[index].nest();
-      if (large_of(nest) == 0) continue;
+      if (is_in_l2_ || large_of(nest) == 0) continue;
       std::optional<Nest> rest = looks_ahead ? std::nullopt : split_into_streams(nest);
       plan(nest, around, !looks_ahead);
       if (!rest) continue;
@@ -152,12 +153,15 @@ class Traffic {
     return rest.loops[index].extent != 0 ? std::optional(std::move(rest)) : std::nullopt;
   }
 
-  // While a block's longest sweep computes, the memory is idle. So that one asks for the next block.
+  // A block is read by its first sweep and written by its last, and in between the memory would be idle. So
+  // the later sweeps ask for the next block, each for as many tensors as its length leaves time for.
   bool prefetch_next_block(Region& region) const {
-    Nest* longest = nullptr;
-    TensorSet read = 0;
-    TensorSet written = 0;
-    int sweeps = 0;
+    struct Sweep {
+      Nest* nest;
+      int tensors;  // That it moves to or from the memory.
+    };
+    std::vector<Sweep> sweeps;
+    TensorSet wanted = 0;
     for (Step& step : region.steps) {
       Nest* nest = step.nest();
       if (nest == nullptr || !region.reduces || region.loops.empty()) continue;
@@ -165,14 +169,17 @@ class Traffic {
       if (points > Tuning::long_row_points) return false;
       if (points < Tuning::block_points / 4 || (nest->loops.back().strides.non_zero() & large_) == 0)
         continue;
-      read |= nest->body->read & large_;
-      written |= nest->body->written & large_;
-      ++sweeps;
-      if (longest == nullptr || nest->body->cost > longest->body->cost) longest = nest;
+      const TensorSet written = nest->body->written & large_;
+      sweeps.push_back({nest, std::popcount(written)});
+      wanted |= (nest->body->read & large_) | (is_in_memory_ || walk_.store_ahead == 0 ? 0 : written);
     }
-    if (sweeps < 2) return false;
-    for_each_member(read | (is_in_memory_ ? 0 : written), [&](int tensor) {
-      longest->prefetches.push_back({tensor, region.loops.back().strides[tensor] * size_of(tensor)});
+    if (sweeps.size() < 2) return false;
+    for_each_member(wanted, [&](int tensor) {
+      Sweep& idlest = *std::ranges::min_element(sweeps.begin() + 1, sweeps.end(), {}, [](const Sweep& it) {
+        return (it.tensors + 1.0) / it.nest->body->cost;
+      });
+      ++idlest.tensors;
+      idlest.nest->prefetches.push_back({tensor, region.loops.back().strides[tensor] * size_of(tensor)});
     });
     return true;
   }
@@ -218,12 +225,13 @@ class Traffic {
     } else if (const std::int64_t band = band_bytes(nest, tensor, size_of(tensor)); band > 0) {
       nest.prefetches.push_back({tensor, band});
     } else if (run < Tuning::long_run_bytes || in_long_runs) {
-      nest.prefetches.push_back({tensor, std::min(run, ahead)});
+      nest.prefetches.push_back({tensor, run < Tuning::long_run_bytes ? std::min(run, ahead) : ahead});
     }
   }
 
   Pass& pass_;
   const Target& target_;
+  bool is_in_l2_;
   bool is_in_memory_;
   Walk walk_;
   TensorSet large_ = 0;
@@ -243,7 +251,8 @@ Distance distance_of(double bytes, const Target& target) {
 }
 
 void plan_traffic(Pass& pass, const Space& space, Distance distance, const Target& target) {
-  if (distance != Distance::l2) Traffic(pass, space, distance, target).plan(pass.root, nullptr);
+  if (distance == Distance::l2 && pass.scratch_bytes == 0) return;
+  Traffic(pass, space, distance, target).plan(pass.root, nullptr);
 }
 
 }  // namespace eltjit::jit
