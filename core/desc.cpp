@@ -8,41 +8,44 @@
 #include "core/problem.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <limits>
 
 namespace eltjit {
 namespace {
 
 using detail::DescAccess;
 
-void check_not_negative(const Dims& values, std::string_view what) {
-  for (std::size_t axis = 0; axis < values.size(); ++axis) {
-    if (values[axis] < 0) core::reject("axis ", axis, " has the negative ", what, " ", values[axis]);
-  }
-}
+// Where a stride is a product of dynamic values, strides() holds this plus its constant factor. So it is
+// refused as a stride of any other tensor.
+constexpr std::int64_t product_mark = std::numeric_limits<std::int64_t>::min() / 2;
 
-// a * b + c, which must be within the limit on a tensor's size.
-std::int64_t grown(const Desc& desc, std::int64_t a, std::int64_t b, std::int64_t c = 0) {
-  std::int64_t product = 0;
-  if (__builtin_mul_overflow(a, b, &product) || product > core::max_tensor_bytes - c) {
-    core::fail(Error::Code::limit_exceeded, "a tensor with dims ", core::text_of(desc.dims()),
-               " is too large: the limit is 2^47 bytes");
-  }
-  return product + c;
+[[noreturn]] void refuse_size(const Desc& desc) {
+  core::fail(Error::Code::limit_exceeded, "a tensor with dims ", core::text_of(desc.dims()),
+             " is too large: the limit is 2^47 bytes");
 }
 
 std::int64_t block_elements(const Desc& desc) {
   std::int64_t elements = 1;
-  for (const Block& block : desc.blocks()) elements = grown(desc, elements, block.size);
+  for (const Block& block : desc.blocks()) elements = DescAccess::times(desc, elements, block.size);
   return elements;
 }
 
-// The whole blocks on an axis; at least 1, so that an empty tensor has strides like any other.
-std::int64_t outer_extent(const Desc& desc, int axis) {
-  std::int64_t extent = std::max<std::int64_t>(desc.dims()[axis], 1);
-  for (const Block& block : desc.blocks()) {
-    if (block.axis == axis) extent = (extent - 1) / block.size + 1;
+void check_extents(const Desc& desc) {
+  for (std::size_t axis = 0; axis < desc.dims().size(); ++axis) {
+    const std::int64_t extent = desc.dims()[axis];
+    if (extent < 0 && !core::is_dynamic(extent))
+      core::reject("axis ", axis, " has the negative extent ", extent);
   }
-  return extent;
+  for (const Block& block : desc.blocks()) {
+    if (core::is_dynamic(desc.dims()[block.axis]))
+      core::reject("a block cuts axis ", block.axis, ", so its extent cannot be dynamic");
+  }
+}
+
+core::SlotSet slots_of(std::int64_t value) {
+  return core::is_dynamic(value) ? 1U << core::slot_of(value) : 0;
 }
 
 }  // namespace
@@ -54,34 +57,93 @@ void Dims::assign(const std::int64_t* values, std::size_t size) {
   size_ = size;
 }
 
+std::int64_t DescAccess::times(const Desc& desc, std::int64_t a, std::int64_t b) {
+  std::int64_t product = 0;
+  if (__builtin_mul_overflow(a, b, &product) || product > core::max_tensor_bytes ||
+      product < -core::max_tensor_bytes)
+    refuse_size(desc);
+  return product;
+}
+
+core::Product DescAccess::stride(const Desc& desc, int axis) {
+  const std::int64_t shown = desc.strides_[axis];
+  const core::SlotPowers slots = desc.view_.stride_slots[axis];
+  if (slots == 0) return {shown, 0};
+  return {core::is_dynamic(shown) ? 1 : shown - product_mark, slots};
+}
+
+void DescAccess::set_strides(Desc& desc, std::span<const core::Product> strides) {
+  core::Extents shown{};
+  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+    const auto [factor, slots] = strides[axis];
+    desc.view_.stride_slots[axis] = slots;
+    shown[axis] = factor;
+    if (slots == 0) continue;
+    const std::int64_t first = dynamic(core::first_slot_of(slots));
+    shown[axis] = strides[axis] == core::product_of(first) ? first : product_mark + factor;
+  }
+  desc.strides_ = std::span(shown).first(strides.size());
+}
+
+std::int64_t DescAccess::phase(const Desc& desc, int axis) {
+  for (std::size_t index = 0; index < desc.block_count_; ++index) {
+    if (desc.blocks_[index].axis == axis) return desc.view_.phases[index];
+  }
+  return 0;
+}
+
+std::int64_t DescAccess::outer_extent(const Desc& desc, int axis) {
+  std::int64_t last = std::max<std::int64_t>(desc.dims_[axis], 1) - 1 + phase(desc, axis);
+  for (const Block& block : desc.blocks()) {
+    if (block.axis == axis) last /= block.size;
+  }
+  return last + 1;
+}
+
 void DescAccess::lay_out(Desc& desc, const core::LayoutTag& layout) {
-  check_not_negative(desc.dims_, "extent");
   desc.blocks_ = layout.blocks;
-  desc.block_count_ = layout.block_count;
+  desc.block_count_ = static_cast<std::uint8_t>(layout.block_count);
   desc.letters_ = layout.letters;
-  core::Extents strides{};
-  std::int64_t stride = block_elements(desc);
+  check_extents(desc);
+  std::array<core::Product, max_rank> strides;
+  core::Product stride{block_elements(desc), 0};
   for (std::size_t place = desc.dims_.size(); place-- > 0;) {
     const int axis = layout.order[place];
     strides[axis] = stride;
-    stride = grown(desc, stride, outer_extent(desc, axis));
+    stride = {times(desc, stride.factor, outer_extent(desc, axis)),
+              stride.slots + core::product_of(desc.dims_[axis]).slots};
   }
-  desc.strides_ = std::span(strides).first(desc.dims_.size());
+  set_strides(desc, std::span(strides).first(desc.dims_.size()));
   seal(desc);
 }
 
+// The limits are checked with every dynamic value at its most harmless.
 void DescAccess::seal(Desc& desc) {
   core::name_of(desc.type_);  // Refuses a value outside the enumeration.
-  std::int64_t span = block_elements(desc);
+  const View& view = desc.view_;
+  std::int64_t span = block_elements(desc) + view.left_out;
+  core::SlotSet slots = 0;
   std::uint64_t hash = core::mix(static_cast<std::uint8_t>(desc.first_axis_) << 8U | desc.letters_,
                                  static_cast<std::uint64_t>(desc.type_) << 16U);
   for (int axis = 0; axis < static_cast<int>(desc.dims_.size()); ++axis) {
-    span = grown(desc, outer_extent(desc, axis) - 1, desc.strides_[axis], span);
+    if (view.stride_slots[axis] == 0)
+      span += std::abs(times(desc, outer_extent(desc, axis) - 1, desc.strides_[axis]));
+    slots |= slots_of(desc.dims_[axis]) | core::slots_in(view.stride_slots[axis]);
     hash = core::mix(core::mix(hash, desc.dims_[axis]), desc.strides_[axis]);
   }
   for (const Block& block : desc.blocks()) hash = core::mix(hash, block.size * max_rank + block.axis);
-  const std::int64_t bytes = grown(desc, span, core::size_of(desc.type_));
-  desc.bytes_ = std::count(desc.dims_.begin(), desc.dims_.end(), 0) > 0 ? 0 : bytes;
+  for (const Cut& cut : cuts(desc)) {
+    slots |=
+        slots_of(cut.start) | slots_of(cut.count) | slots_of(cut.extent) | core::slots_in(cut.stride_slots);
+  }
+  const std::int64_t bytes = times(desc, span, core::size_of(desc.type_));
+  desc.bytes_ = slots != 0 || std::count(desc.dims_.begin(), desc.dims_.end(), 0) > 0 ? 0 : bytes;
+  desc.slots_ = static_cast<std::uint16_t>(slots);
+  desc.has_view_ = slots != 0 || is_slice(desc) ? 1 : 0;
+  if (desc.has_view_ != 0) {
+    for (const std::uint64_t word : std::bit_cast<std::array<std::uint64_t, sizeof(View) / 8>>(view))
+      hash = core::mix(hash, word);
+  }
   desc.hash_ = hash;
 }
 
@@ -100,9 +162,14 @@ Desc::Desc(DType type, const Dims& dims, std::string_view layout) : dims_(dims),
 
 Desc Desc::strided(DType type, const Dims& dims, const Dims& strides) {
   if (strides.size() != dims.size()) core::reject(strides.size(), " strides for dims of rank ", dims.size());
-  check_not_negative(strides, "stride");
   Desc desc(type, dims);
-  desc.strides_ = strides;
+  std::array<core::Product, max_rank> products;
+  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+    products[axis] = core::product_of(strides[axis]);
+    // No step is taken along an extent of 0 or 1, so any stride will do there.
+    if (dims[axis] != 0 && dims[axis] != 1) DescAccess::times(desc, products[axis].factor, 1);
+  }
+  DescAccess::set_strides(desc, std::span(products).first(strides.size()));
   DescAccess::seal(desc);
   return desc;
 }

@@ -5,6 +5,7 @@ sources += files(
   'desc.cpp',
   'describe.cpp',
   'draft.cpp',
+  'geometry.cpp',
   'gradient.cpp',
   'graph.cpp',
   'layout_tag.cpp',
@@ -20,4 +21,5 @@ sources += files(
   'slopes.cpp',
   'ties.cpp',
   'typing.cpp',
+  'views.cpp',
 )

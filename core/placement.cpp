@@ -2,6 +2,7 @@
 
 #include "core/desc_access.hpp"
 #include "core/errors.hpp"
+#include "core/geometry.hpp"
 #include "core/layout_tag.hpp"
 #include "core/names.hpp"
 #include "core/self_overlap.hpp"
@@ -44,7 +45,7 @@ class Placer {
     problem_.dims.fill(1);
     problem_.tensors.reserve(count_);
     for (std::size_t index = 0; index < count_; ++index) add_tensor(index);
-    check_size();
+    check_size(std::span(problem_.dims).first(rank_));
     for (std::size_t index = inputs_; index < count_; ++index) settle_written(index);
     return std::move(problem_);
   }
@@ -117,13 +118,14 @@ class Placer {
     const Axes axes = axes_of(index);
     Tensor tensor;
     tensor.type = given.type();
-    tensor.bytes = static_cast<std::int64_t>(given.bytes());
     tensor.dims.fill(1);
     for (int axis = 0; axis < rank_of(given); ++axis) {
       if (given.dims()[axis] == 1) continue;
       widen_space(index, axes[axis], given.dims()[axis]);
       tensor.dims[axes[axis]] = given.dims()[axis];
-      tensor.strides[axes[axis]] = given.strides()[axis];
+      const Product stride = DescAccess::stride(given, axis);
+      tensor.strides[axes[axis]] = stride.factor;
+      tensor.stride_slots[axes[axis]] = stride.slots;
     }
     for (const Block& block : given.blocks()) {
       // An overhanging axis of extent 1 still has its padding, so the space keeps it.
@@ -132,9 +134,26 @@ class Placer {
         fail(Error::Code::limit_exceeded, name(index), " has a blocked axis past rank ", max_rank);
       problem_.rank = std::max(problem_.rank, axis + 1);
       tensor.blocks.push_back({axis, block.size});
-      tensor.padded_axes |= 1U << axis;
+      tensor.block_phase[axis] = DescAccess::phase(given, block.axis);
+      if ((DescAccess::view(given).open_axes >> block.axis & 1U) == 0) tensor.padded_axes |= 1U << axis;
     }
+    tensor.offset = DescAccess::view(given).offset;
+    for (const DescAccess::Cut& cut : DescAccess::cuts(given)) add_cut(index, tensor, cut);
+    problem_.slots |= DescAccess::slots(given);
+    if (DescAccess::slots(given) == 0) measure(tensor);
     problem_.tensors.push_back(std::move(tensor));
+  }
+
+  void add_cut(std::size_t index, Tensor& tensor, const DescAccess::Cut& cut) {
+    problem_.slice_bounds.push_back({static_cast<int>(index), cut.start, cut.count, cut.extent});
+    const Product start = product_of(cut.start);
+    const Product term{DescAccess::times(desc(index), start.factor, cut.stride),
+                       start.slots + cut.stride_slots};
+    if (term.slots == 0) {
+      tensor.offset += term.factor;
+    } else if (term.factor != 0) {
+      tensor.offset_terms.push_back(term);
+    }
   }
 
   void widen_space(std::size_t index, int axis, std::int64_t extent) {
@@ -143,18 +162,7 @@ class Placer {
       set_by_[axis] = index;
     } else if (problem_.dims[axis] != extent) {
       reject(name(index), " does not broadcast with ", name(set_by_[axis]), ": on axis ", axis,
-             " their extents are ", extent, " and ", problem_.dims[axis]);
-    }
-  }
-
-  void check_size() const {
-    std::int64_t points = 1;
-    for (const std::int64_t extent : problem_.dims) {
-      if (__builtin_mul_overflow(points, std::max<std::int64_t>(extent, 1), &points) ||
-          points > max_tensor_bytes) {
-        fail(Error::Code::limit_exceeded, "the iteration space ",
-             text_of(std::span(problem_.dims).first(rank_)), " is too large: the limit is 2^47 points");
-      }
+             " their extents are ", text_of(extent), " and ", text_of(problem_.dims[axis]));
     }
   }
 
@@ -175,6 +183,17 @@ class Placer {
 };
 
 }  // namespace
+
+void check_size(std::span<const std::int64_t> dims) {
+  std::int64_t points = 1;
+  for (const std::int64_t extent : dims) {
+    if (__builtin_mul_overflow(points, std::max<std::int64_t>(extent, 1), &points) ||
+        points > max_tensor_bytes) {
+      fail(Error::Code::limit_exceeded, "the iteration space ", text_of(dims),
+           " is too large: the limit is 2^47 points");
+    }
+  }
+}
 
 Problem place_tensors(const detail::Graph& graph) { return Placer(graph).place(); }
 

@@ -3,6 +3,7 @@
 #include "core/axes.hpp"
 #include "core/builder.hpp"
 #include "core/errors.hpp"
+#include "core/geometry.hpp"
 #include "core/graph.hpp"
 #include "core/names.hpp"
 #include "core/placement.hpp"
@@ -121,6 +122,36 @@ Problem resolve(const Program& program, const Options& options) {
   }
   for (std::size_t output = 0; output < roots.size(); ++output) store(problem, graph, output, roots[output]);
   return problem;
+}
+
+Problem bind(const Problem& problem, const std::int64_t* values) {
+  Problem result = problem;
+  if (problem.slots == 0) return result;
+  result.slots = 0;
+  result.slice_bounds.clear();
+  for (std::int64_t& extent : result.dims) extent = bound(extent, values);
+  std::vector<std::int32_t> roots;
+  for (Tensor& tensor : result.tensors) {
+    const Geometry geometry(tensor, values);
+    tensor.dims = geometry.dims;
+    tensor.strides = geometry.strides;
+    tensor.offset = geometry.offset;
+    tensor.stride_slots = {};
+    tensor.offset_terms.clear();
+    measure(tensor);
+    if (!tensor.is_written()) continue;
+    tensor.role = tensor.dims == result.dims ? Role::output : Role::sum;
+    roots.push_back(tensor.value);
+  }
+
+  // An extent that turns out to be 1 leaves its reductions and indices.
+  result.nodes = settled(problem.nodes, roots, result, Ties::first);
+  drop_unneeded(result.nodes, roots);
+  for (Node& node : result.nodes) node.axes = varying_axes(node, result.nodes, result);
+  const std::size_t inputs = result.tensors.size() - roots.size();
+  for (std::size_t output = 0; output < roots.size(); ++output)
+    result.tensors[inputs + output].value = roots[output];
+  return result;
 }
 
 }  // namespace eltjit::core

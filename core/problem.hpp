@@ -102,6 +102,10 @@ struct SliceBound {
   std::int64_t start, count, extent;
 };
 
+constexpr bool lies_within(std::int64_t start, std::int64_t count, std::int64_t extent) {
+  return start >= 0 && count >= 0 && start <= extent && count <= extent - start;
+}
+
 struct Problem {
   int rank = 0;
   int given_rank = 0;  // Less, if a blocked axis of extent 1 overhangs. Negative axes count from here.

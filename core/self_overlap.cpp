@@ -1,5 +1,7 @@
 #include "core/self_overlap.hpp"
 
+#include "core/desc_access.hpp"
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -13,8 +15,7 @@ struct Axis {
   std::int64_t reach_below = 0;  // How far the axes of smaller stride move together.
 };
 
-// Whether steps on these axes can undo `distance`. Nested strides leave no choice, so only tangled ones
-// search.
+// Whether steps on these axes can undo `distance`.
 bool can_return(std::span<const Axis> axes, std::int64_t distance, bool has_moved, int& budget) {
   if (axes.empty()) return has_moved && distance == 0;
   const Axis& axis = axes.back();
@@ -32,26 +33,38 @@ bool can_return(std::span<const Axis> axes, std::int64_t distance, bool has_move
 
 }  // namespace
 
-bool overlaps_itself(const Desc& desc) {
-  if (desc.bytes() == 0 || !desc.blocks().empty()) return false;
+bool overlaps_itself(std::span<const std::int64_t> dims, std::span<const std::int64_t> strides) {
+  if (std::ranges::count(dims, 0) > 0) return false;
   std::array<Axis, max_rank> storage;
   std::size_t count = 0;
-  for (std::size_t axis = 0; axis < desc.dims().size(); ++axis) {
-    if (desc.dims()[axis] == 1) continue;
-    if (desc.strides()[axis] == 0) return true;
+  for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+    if (dims[axis] == 1) continue;
+    const std::int64_t stride = std::abs(strides[axis]);
+    if (stride == 0) return true;
     std::size_t place = count++;
-    for (; place > 0 && storage[place - 1].stride > desc.strides()[axis]; --place)
-      storage[place] = storage[place - 1];
-    storage[place] = {desc.strides()[axis], desc.dims()[axis] - 1};
+    for (; place > 0 && storage[place - 1].stride > stride; --place) storage[place] = storage[place - 1];
+    storage[place] = {stride, dims[axis] - 1};
   }
   const std::span axes(storage.data(), count);
   std::int64_t reach = 0;
+  bool are_nested = true;
   for (Axis& axis : axes) {
+    are_nested = are_nested && axis.stride > reach;
     axis.reach_below = reach;
     reach += axis.last * axis.stride;
   }
   int budget = 1 << 20;
-  return can_return(axes, 0, false, budget);
+  return !are_nested && can_return(axes, 0, false, budget);
+}
+
+bool overlaps_itself(const Desc& desc) {
+  if (!desc.blocks().empty()) return false;
+  std::array<std::int64_t, max_rank> dims{};
+  for (int axis = 0; axis < std::ssize(desc.dims()); ++axis) {
+    const bool is_known = !is_dynamic(desc.dims()[axis]) && detail::DescAccess::stride(desc, axis).slots == 0;
+    dims[axis] = is_known ? desc.dims()[axis] : 1;
+  }
+  return overlaps_itself(std::span(dims).first(desc.dims().size()), desc.strides());
 }
 
 }  // namespace eltjit::core

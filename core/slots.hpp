@@ -31,6 +31,12 @@ constexpr int exponent_of(SlotPowers powers, int slot) {
 // The lowest in a product that is not empty.
 constexpr int first_slot_of(SlotPowers powers) { return std::countr_zero(powers) / 4; }
 
+constexpr SlotSet slots_in(SlotPowers powers) {
+  SlotSet slots = 0;
+  for (; powers != 0; powers -= power_of(first_slot_of(powers))) slots |= 1U << first_slot_of(powers);
+  return slots;
+}
+
 // A constant times a product of slots.
 struct Product {
   std::int64_t factor = 0;
@@ -38,5 +44,10 @@ struct Product {
 
   bool operator==(const Product&) const = default;
 };
+
+// A number, or what dynamic(k) stands for.
+constexpr Product product_of(std::int64_t value) {
+  return is_dynamic(value) ? Product{1, power_of(slot_of(value))} : Product{value, 0};
+}
 
 }  // namespace eltjit::core

@@ -1,17 +1,18 @@
 // Whether two tensors in memory share a byte.
 #pragma once
 
-#include "core/problem.hpp"
+#include "core/geometry.hpp"
 
 #include <cstdint>
 
 namespace eltjit::dispatch {
 
-// True only if they do, with `second` starting `distance` bytes after `first`. Padding counts; gaps do not.
-// The question is NP-hard, so for contrived strides the search gives up and says false. Allocates nothing.
-bool provably_overlap(const core::Tensor& first, const core::Tensor& second, std::int64_t distance);
+// True only if they do, with the pointer of `second` lying `distance` bytes after that of `first`. Padding
+// counts; gaps do not. The question is NP-hard, so for contrived strides the search gives up and says false.
+// Neither may be empty. Allocates nothing.
+bool provably_overlap(const core::Geometry& first, const core::Geometry& second, std::int64_t distance);
 
-// Whether the same pointer makes them the same elements.
-bool are_stored_alike(const core::Tensor& first, const core::Tensor& second);
+// Whether starting at the same byte makes them the same elements.
+bool are_stored_alike(const core::Geometry& first, const core::Geometry& second);
 
 }  // namespace eltjit::dispatch

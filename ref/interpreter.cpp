@@ -130,16 +130,6 @@ void Interpreter::evaluate(int index) {
       return with_value_type(
           node.type, [&]<class T>(T) { std::fill_n(batch_of<T>(index), count_, constant_of<T>(node)); });
     case Node::Kind::operation:
-      // Until nodes have their types, a truth value is an f32.
-      if (node.op == Op::select ? node_at(node.operands[0]).type == DType::f32
-                                : node.op >= Op::eq && node.op <= Op::ge && node.type == DType::f32) {
-        const Operands all = operands_of(node);
-        for (std::int64_t i = 0; i < count_; ++i) {
-          const auto at = [&](int k) { return static_cast<const float*>(all[k])[i]; };
-          batch_of<float>(index)[i] = calculate(node.op, at(0), at(1), at(2));
-        }
-        return;
-      }
       return calculate_all(node.op, operand_type_of(node), operands_of(node), batch_of(index), count_);
     case Node::Kind::cast:
       return with_value_type(operand_type_of(node), [&]<class From>(From) {

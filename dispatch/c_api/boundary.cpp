@@ -2,6 +2,7 @@
 
 #include "core/errors.hpp"
 #include "core/operators.hpp"
+#include "core/types.hpp"
 
 #include <array>
 #include <cstdio>
@@ -42,6 +43,8 @@ void reject_null(const char* name) { core::reject(name, " is null"); }
 void reject_number(const char* name, int number) { core::reject("there is no ", name, " number ", number); }
 
 Op op_of(eltjit_op op) { return enumerator(op, core::operators().back().op, "operator"); }
+
+DType type_of(eltjit_dtype type) { return enumerator(type, core::types.back().type, "type"); }
 
 }  // namespace eltjit::c_api
 

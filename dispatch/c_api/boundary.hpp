@@ -4,6 +4,8 @@
 #include <eltjit/eltjit.h>
 #include <eltjit/eltjit.hpp>
 
+#include <cxxabi.h>
+
 #include <span>
 #include <vector>
 
@@ -13,8 +15,9 @@ struct eltjit_desc {
 
 struct eltjit_program {
   eltjit::Program program;
-  std::uint64_t serial;               // Never 0, and never reused.
-  std::vector<eltjit::Value> values;  // An eltjit_value is {serial, index here}, or {0, a constant's bits}.
+  std::uint64_t serial;  // Never reused.
+  std::vector<eltjit::Value>
+      values;  // An eltjit_value is {serial, index here}, or {a constant's kind, its bits}.
 };
 
 struct eltjit_kernel {
@@ -30,10 +33,12 @@ eltjit_status report_exception() noexcept;
 [[noreturn]] void reject_number(const char* name, int number);
 
 template <class Body>
-eltjit_status guarded(const Body& body) noexcept {
+eltjit_status guarded(const Body& body) {
   try {
     body();
     return ELTJIT_OK;
+  } catch (const abi::__forced_unwind&) {  // A callback's thread is ending, which must not be stopped.
+    throw;
   } catch (...) {
     return report_exception();
   }
@@ -47,7 +52,7 @@ T& required(T* pointer, const char* name) {
 
 // Stores what `make` returns. A null `result` is refused before anything is made.
 template <class T, class Make>
-eltjit_status produce(T* result, const Make& make) noexcept {
+eltjit_status produce(T* result, const Make& make) {
   return guarded([&] {
     T& place = required(result, "the pointer for the result");
     place = make();
@@ -67,6 +72,7 @@ Enum enumerator(int number, Enum last, const char* name) {
 }
 
 Op op_of(eltjit_op op);
+DType type_of(eltjit_dtype type);
 
 inline const Desc& desc_of(const eltjit_desc* desc, const char* name) { return required(desc, name).desc; }
 

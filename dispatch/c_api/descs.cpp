@@ -1,3 +1,4 @@
+#include "core/desc_access.hpp"
 #include "dispatch/c_api/boundary.hpp"
 
 using namespace eltjit;
@@ -5,10 +6,9 @@ using namespace eltjit::c_api;
 
 namespace {
 
-static_assert(ELTJIT_U8 == static_cast<int>(DType::u8));
+static_assert(ELTJIT_F8_E5M2 == static_cast<int>(DType::f8_e5m2));
+static_assert(ELTJIT_DYNAMIC(3) == dynamic(3));
 static_assert(sizeof(eltjit_block) == sizeof(Block) && offsetof(eltjit_block, size) == offsetof(Block, size));
-
-DType type_of(eltjit_dtype type) { return enumerator(type, DType::u8, "type"); }
 
 template <class Make>
 eltjit_status make_desc(eltjit_desc** result, const Make& make) {
@@ -40,6 +40,20 @@ eltjit_status eltjit_desc_with_type(const eltjit_desc* desc, eltjit_dtype type, 
   return make_desc(copy, [&] { return desc_of(desc, "desc").with_type(type_of(type)); });
 }
 
+eltjit_status eltjit_desc_slice(const eltjit_desc* desc, int axis, int64_t start, int64_t count,
+                                eltjit_desc** copy) {
+  return make_desc(copy, [&] { return desc_of(desc, "desc").slice(axis, start, count); });
+}
+
+eltjit_status eltjit_desc_split(const eltjit_desc* desc, int axis, int64_t outer, eltjit_desc** copy) {
+  return make_desc(copy, [&] { return desc_of(desc, "desc").split(axis, outer); });
+}
+
+eltjit_status eltjit_desc_bind(const eltjit_desc* desc, size_t count, const int64_t* values,
+                               eltjit_desc** copy) {
+  return make_desc(copy, [&] { return desc_of(desc, "desc").bind(array(values, count, "values")); });
+}
+
 eltjit_status eltjit_desc_inspect(const eltjit_desc* desc, eltjit_desc_info* info) {
   return produce(info, [&] {
     const Desc& held = desc_of(desc, "desc");
@@ -49,7 +63,7 @@ eltjit_status eltjit_desc_inspect(const eltjit_desc* desc, eltjit_desc_info* inf
                             .strides = held.strides().data(),
                             .block_count = held.blocks().size(),
                             .blocks = reinterpret_cast<const eltjit_block*>(held.blocks().data()),
-                            .bytes = held.bytes()};
+                            .bytes = detail::DescAccess::slots(held) != 0 ? SIZE_MAX : held.bytes()};
   });
 }
 

@@ -14,7 +14,7 @@ using namespace eltjit::c_api;
 namespace {
 
 static_assert(ELTJIT_BACKEND_SCALAR == static_cast<int>(Backend::scalar) + 1);
-static_assert(ELTJIT_ACCURACY_FAST == static_cast<int>(Accuracy::fast));
+static_assert(ELTJIT_ACCURACY_NATIVE == static_cast<int>(Accuracy::native));
 static_assert(ELTJIT_TIES_SPLIT == static_cast<int>(Ties::split));
 
 std::optional<Backend> backend_of(eltjit_backend backend) {
@@ -24,7 +24,7 @@ std::optional<Backend> backend_of(eltjit_backend backend) {
 
 Options options_of(const eltjit_options* options) {
   if (options == nullptr) return {};
-  return {backend_of(options->backend), enumerator(options->accuracy, Accuracy::fast, "accuracy"),
+  return {backend_of(options->backend), enumerator(options->accuracy, Accuracy::native, "accuracy"),
           enumerator(options->ties, Ties::split, "tie rule")};
 }
 
@@ -109,7 +109,7 @@ eltjit_status eltjit_kernel_run_on(const eltjit_kernel* kernel, eltjit_parallel_
 
 eltjit_status eltjit_kernel_function(const eltjit_kernel* kernel, size_t count, eltjit_function* function) {
   return produce(function, [&] {
-    static constexpr std::array<detail::Pointee, core::max_tensors> untyped{};
+    static constexpr std::array<detail::Pointee, core::max_tensors + 1> untyped{};
     if (count > untyped.size()) core::reject("no kernel takes ", count, " arguments");
     return detail::KernelAccess::entry(kernel_of(kernel), std::span(untyped).first(count));
   });

@@ -1,1 +1,1 @@
-sources += files('boundary.cpp', 'descs.cpp', 'kernels.cpp', 'programs.cpp')
+sources += files('boundary.cpp', 'descs.cpp', 'kernels.cpp', 'names.cpp', 'programs.cpp')

@@ -2,6 +2,7 @@
 #include "core/operators.hpp"
 #include "dispatch/c_api/boundary.hpp"
 
+#include <array>
 #include <atomic>
 #include <bit>
 #include <utility>
@@ -11,16 +12,22 @@ using namespace eltjit::c_api;
 
 namespace {
 
-static_assert(ELTJIT_OP_SOFTPLUS == static_cast<int>(Op::softplus));
+// What an eltjit_value has in place of a program's serial number.
+enum ConstantKind : std::uint8_t { a_float, a_double, an_integer };
+
+// In the order of eltjit_reduction.
+constexpr std::array reductions{reduce_sum, reduce_max, reduce_min, mean, softmax, log_softmax, logsumexp};
 
 eltjit_program* new_program(Program program) {
-  static std::atomic<std::uint64_t> made{0};
+  static std::atomic<std::uint64_t> made{an_integer};
   return new eltjit_program{std::move(program), ++made, {}};
 }
 
 Value value_of(const eltjit_program& program, const eltjit_value& value) {
   const auto [serial, payload] = value.opaque;
-  if (serial == 0) return std::bit_cast<float>(static_cast<std::uint32_t>(payload));
+  if (serial == a_float) return std::bit_cast<float>(static_cast<std::uint32_t>(payload));
+  if (serial == a_double) return std::bit_cast<double>(payload);
+  if (serial == an_integer) return static_cast<std::int64_t>(payload);
   if (serial != program.serial || payload >= program.values.size()) {
     core::reject("the value belongs to another program");
   }
@@ -56,7 +63,20 @@ eltjit_status eltjit_program_input(eltjit_program* program, const eltjit_desc* d
   return make_value(program, value, [&] { return program->program.input(desc_of(desc, "desc")); });
 }
 
-eltjit_value eltjit_constant(float constant) { return {{0, std::bit_cast<std::uint32_t>(constant)}}; }
+eltjit_value eltjit_constant(float constant) { return {{a_float, std::bit_cast<std::uint32_t>(constant)}}; }
+
+eltjit_value eltjit_constant_double(double constant) {
+  return {{a_double, std::bit_cast<std::uint64_t>(constant)}};
+}
+
+eltjit_value eltjit_constant_integer(int64_t constant) {
+  return {{an_integer, static_cast<std::uint64_t>(constant)}};
+}
+
+eltjit_status eltjit_program_type(const eltjit_program* program, eltjit_value x, eltjit_dtype* type) {
+  return produce(type,
+                 [&] { return static_cast<eltjit_dtype>(value_of(required(program, "program"), x).type()); });
+}
 
 eltjit_status eltjit_program_call(eltjit_program* program, eltjit_op op, size_t count,
                                   const eltjit_value* operands, eltjit_value* value) {
@@ -67,6 +87,41 @@ eltjit_status eltjit_program_call(eltjit_program* program, eltjit_op op, size_t 
       values.push_back(value_of(*program, operand));
     }
     return call(op_of(op), values);
+  });
+}
+
+eltjit_status eltjit_program_cast(eltjit_program* program, eltjit_value x, eltjit_dtype type,
+                                  eltjit_value* value) {
+  return make_value(program, value, [&] { return cast(value_of(*program, x), type_of(type)); });
+}
+
+eltjit_status eltjit_program_index(eltjit_program* program, int axis, eltjit_value* value) {
+  return make_value(program, value, [&] { return program->program.index(axis); });
+}
+
+eltjit_status eltjit_program_uniform(eltjit_program* program, eltjit_value seed, eltjit_value* value) {
+  return make_value(program, value, [&] { return program->program.uniform(value_of(*program, seed)); });
+}
+
+eltjit_status eltjit_program_reduce(eltjit_program* program, eltjit_reduction reduction, eltjit_value x,
+                                    size_t count, const int* axes, eltjit_value* value) {
+  return make_value(program, value, [&] {
+    const auto function = reductions[enumerator<int>(reduction, ELTJIT_LOGSUMEXP, "reduction")];
+    return function(value_of(*program, x), array(axes, count, "axes"));
+  });
+}
+
+eltjit_status eltjit_program_layer_norm(eltjit_program* program, eltjit_value x, size_t count,
+                                        const int* axes, eltjit_value epsilon, eltjit_value* value) {
+  return make_value(program, value, [&] {
+    return layer_norm(value_of(*program, x), array(axes, count, "axes"), value_of(*program, epsilon));
+  });
+}
+
+eltjit_status eltjit_program_rms_norm(eltjit_program* program, eltjit_value x, size_t count, const int* axes,
+                                      eltjit_value epsilon, eltjit_value* value) {
+  return make_value(program, value, [&] {
+    return rms_norm(value_of(*program, x), array(axes, count, "axes"), value_of(*program, epsilon));
   });
 }
 

@@ -16,8 +16,11 @@
 
 namespace eltjit {
 
+class Desc;
+
 namespace detail {
 struct DescAccess;
+inline bool is_slice(const Desc& desc) noexcept;
 inline constexpr int max_slots = 16;
 inline constexpr std::int64_t first_slot = INT64_MIN + 256;
 }  // namespace detail
@@ -87,7 +90,8 @@ class ELTJIT_API Desc {
   Desc at_axis(int axis) const;
   /// A copy with another element type.
   Desc with_type(DType type) const;
-  /// `count` indices of an axis, from `start`. The pointer is still the whole tensor's.
+  /// `count` indices of an axis, from `start`; either may be `dynamic`. The pointer is still the whole
+  /// tensor's.
   Desc slice(int axis, std::int64_t start, std::int64_t count) const;
   /// The same elements with an axis as two, of extents `outer` and the rest.
   Desc split(int axis, std::int64_t outer) const;
@@ -121,6 +125,7 @@ class ELTJIT_API Desc {
 
  private:
   friend struct detail::DescAccess;
+  friend bool detail::is_slice(const Desc& desc) noexcept;
   static constexpr std::size_t max_blocks = 4;
   static constexpr std::int8_t no_axis = -128;
 
@@ -156,5 +161,12 @@ class ELTJIT_API Desc {
   std::uint16_t letters_ = 0;         // Of a named tag: one bit each for n, c, d, h and w.
   View view_{};
 };
+
+// Whether it is only a part of the tensor that its pointer points to.
+inline bool detail::is_slice(const Desc& desc) noexcept {
+  const Desc::View& view = desc.view_;
+  return view.left_out != 0 || view.cut_count != 0 || view.open_axes != 0 ||
+         view.phases != decltype(view.phases){};
+}
 
 }  // namespace eltjit

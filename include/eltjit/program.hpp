@@ -33,7 +33,8 @@ class AxisList {
     std::array<std::int64_t, max_rank + 1> values{};  // One too many, for Dims to refuse.
     std::size_t count = 0;
     for (const auto axis : axes) {
-      if (count < values.size()) values[count++] = static_cast<std::int64_t>(axis);
+      values[count++] = static_cast<std::int64_t>(axis);
+      if (count == values.size()) break;
     }
     axes_ = std::span<const std::int64_t>(values.data(), count);
   }
