@@ -135,6 +135,117 @@ static void program_and_gradient(void) {
   EQUALS(dy, 12, 30);
 }
 
+static void names(void) {
+  int number = -1;
+  for (eltjit_op op = 0; op < eltjit_op_count(); ++op) {
+    OK(eltjit_op_named(eltjit_op_name(op), &number));
+    CHECK(number == op && eltjit_op_arity(op) >= 1);
+  }
+  for (eltjit_dtype type = 0; type < eltjit_dtype_count(); ++type) {
+    OK(eltjit_dtype_named(eltjit_dtype_name(type), &number));
+    CHECK(number == type);
+  }
+  OK(eltjit_dtype_named("Double", &number));
+  CHECK(number == ELTJIT_F64 && strcmp(eltjit_op_name(ELTJIT_OP_MISH), "mish") == 0);
+  CHECK(eltjit_op_name(-1) == NULL && eltjit_op_arity(eltjit_op_count()) == 0 &&
+        eltjit_dtype_name(99) == NULL);
+  INVALID(eltjit_op_named("tan", &number), "'tan'");
+  INVALID(eltjit_dtype_named(NULL, &number), "name is null");
+}
+
+// index + 2^53, index as an f64 times 0.1, and random numbers.
+static void typed_values(void) {
+  eltjit_program* program;
+  eltjit_desc *integers, *doubles;
+  eltjit_value index, real, value;
+  eltjit_dtype type;
+  const int64_t large = INT64_C(1) << 53;
+  OK(eltjit_desc_with_type(rows, ELTJIT_S64, &integers));
+  OK(eltjit_desc_with_type(rows, ELTJIT_F64, &doubles));
+  OK(eltjit_program_create(&program));
+  OK(eltjit_program_index(program, -1, &index));
+  OK(eltjit_program_call(program, ELTJIT_OP_ADD, 2, (eltjit_value[]){index, eltjit_constant_integer(large)},
+                         &value));
+  OK(eltjit_program_output(program, integers, value));
+  OK(eltjit_program_cast(program, index, ELTJIT_F64, &real));
+  OK(eltjit_program_call(program, ELTJIT_OP_MUL, 2, (eltjit_value[]){real, eltjit_constant_double(0.1)},
+                         &value));
+  OK(eltjit_program_type(program, value, &type));
+  OK(eltjit_program_output(program, doubles, value));
+  OK(eltjit_program_uniform(program, eltjit_constant_integer(7), &value));
+  OK(eltjit_program_output(program, rows, value));
+  INVALID(eltjit_program_call(program, ELTJIT_OP_BIT_NOT, 1, &real, &value), "f64");
+  INVALID(eltjit_program_cast(program, real, 99, &value), "type number 99");
+
+  eltjit_kernel* kernel;
+  int64_t counted[2];
+  double scaled[2];
+  float drawn[2];
+  OK(eltjit_compile(program, &(eltjit_options){.accuracy = ELTJIT_ACCURACY_NATIVE}, &kernel));
+  run_once(kernel, 3, (void*[]){counted, scaled, drawn});
+  CHECK(type == ELTJIT_F64 && counted[1] == large + 1 && scaled[1] == 0.1);
+  CHECK(drawn[0] != drawn[1] && drawn[0] >= 0 && drawn[0] < 1);
+  eltjit_program_destroy(program);
+  eltjit_desc_destroy(integers);
+  eltjit_desc_destroy(doubles);
+}
+
+static void reductions(void) {
+  // Of {1, 2, 3}, at its first element.
+  const double expected[9] = {6, 3, 1, 2, 0.0900306, -2.4076060, 3.4076060, -1, 0.4472136};
+  const int last = -1;
+  eltjit_program* program;
+  eltjit_value input, values[9];
+  OK(eltjit_program_create(&program));
+  OK(eltjit_program_input(program, matrix, &input));
+  for (int i = ELTJIT_REDUCE_SUM; i <= ELTJIT_LOGSUMEXP; ++i) {
+    OK(eltjit_program_reduce(program, i, input, 1, &last, &values[i]));
+  }
+  OK(eltjit_program_layer_norm(program, input, 1, &last, eltjit_constant_double(1.0 / 3), &values[7]));
+  OK(eltjit_program_rms_norm(program, input, 1, &last, eltjit_constant_double(1.0 / 3), &values[8]));
+  INVALID(eltjit_program_reduce(program, -1, input, 1, &last, &input), "reduction number -1");
+  INVALID(eltjit_program_reduce(program, ELTJIT_MEAN, input, 1, NULL, &input), "axes is null");
+  INVALID(eltjit_program_reduce(program, ELTJIT_MEAN, input, 2, (int[]){1, 1}, &input), "twice");
+
+  float z[9][6];
+  void* pointers[10] = {x};
+  for (int i = 0; i < 9; ++i) {
+    OK(eltjit_program_output(program, matrix, values[i]));
+    pointers[i + 1] = z[i];
+  }
+  eltjit_kernel* kernel;
+  OK(eltjit_compile(program, NULL, &kernel));
+  run_once(kernel, 10, pointers);
+  for (int i = 0; i < 9; ++i) CHECK(fabs(z[i][0] - expected[i]) < 1e-6);
+  eltjit_program_destroy(program);
+}
+
+static void views(void) {
+  eltjit_desc *line = vector(6), *parts, *columns, *bound;
+  eltjit_desc_info info;
+  int64_t width = 2;
+  OK(eltjit_desc_split(line, 0, 2, &parts));
+  CHECK(eltjit_desc_equal(parts, matrix));
+  OK(eltjit_desc_slice(parts, 1, 1, ELTJIT_DYNAMIC(0), &columns));
+  OK(eltjit_desc_inspect(columns, &info));
+  CHECK(info.dims[1] == ELTJIT_DYNAMIC(0) && info.bytes == SIZE_MAX);
+  INVALID(eltjit_desc_bind(columns, 0, NULL, &bound), "dynamic(0)");
+  OK(eltjit_desc_bind(columns, 1, &width, &bound));
+  OK(eltjit_desc_inspect(bound, &info));
+  CHECK(info.dims[1] == 2 && info.bytes == sizeof(x));
+
+  eltjit_kernel* kernel;
+  float z[6] = {0};
+  OK(eltjit_copy(columns, columns, NULL, &kernel));
+  INVALID(eltjit_kernel_run(kernel, 3, (void*[]){x, z, &(int64_t){3}}), "slice");
+  run_once(kernel, 3, (void*[]){x, z, &width});
+  EQUALS(z, 0, 2, 3, 0, 5, 6);
+  eltjit_desc_destroy(line);
+  eltjit_desc_destroy(parts);
+  eltjit_desc_destroy(columns);
+  eltjit_desc_destroy(bound);
+}
+
 static void function_and_cache(void) {
   eltjit_kernel *kernel, *again;
   eltjit_cache_info before, after;
@@ -194,9 +305,9 @@ static void bad_input(void) {
   INVALID(eltjit_desc_create(ELTJIT_F32, 1, dims, NULL, NULL), "result is null");
   INVALID(eltjit_desc_strided(ELTJIT_F32, 1, dims, NULL, &desc), "strides is null");
   INVALID(eltjit_binary(ELTJIT_OP_ADD, matrix, NULL, matrix, NULL, &kernel), "y is null");
-  INVALID(eltjit_unary(ELTJIT_OP_SOFTPLUS + 1, matrix, matrix, NULL, &kernel), "operator number");
+  INVALID(eltjit_unary(eltjit_op_count(), matrix, matrix, NULL, &kernel), "operator number");
   INVALID(eltjit_fill(matrix, &(eltjit_options){.backend = -1}, &kernel), "backend number -1");
-  INVALID(eltjit_fill(matrix, &(eltjit_options){.accuracy = 2}, &kernel), "accuracy number 2");
+  INVALID(eltjit_fill(matrix, &(eltjit_options){.accuracy = 3}, &kernel), "accuracy number 3");
   INVALID(eltjit_fill(matrix, &(eltjit_options){.ties = 3}, &kernel), "tie rule number 3");
   INVALID(eltjit_compile(NULL, NULL, &kernel), "program is null");
   INVALID(eltjit_kernel_run(NULL, 0, NULL), "kernel is null");
@@ -238,6 +349,10 @@ int main(void) {
   single_operators();
   options();
   program_and_gradient();
+  names();
+  typed_values();
+  reductions();
+  views();
   function_and_cache();
   own_pool();
   bad_input();

@@ -45,6 +45,9 @@ Program build(const Attempt& attempt) {
   Value x;
   attempt([&] { x = program.input(desc); });
   for (int step = 0; step < 40; ++step) attempt([&] { x = min(x, exp(Value(static_cast<float>(step)))); });
+  attempt([&] {
+    x = layer_norm(softmax(x, {1}), {0}, 1e-5) * cast(program.uniform(program.index(0)), DType::f16);
+  });
   attempt([&] { program.output(desc, x); });
   attempt([&] { program.sum({f32, {3}}, x); });
   attempt([&] { result = program; });

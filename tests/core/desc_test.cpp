@@ -98,10 +98,9 @@ TEST(Desc, BytesReachTheLastElement) {
 TEST(Desc, BadNumbersAreNamed) {
   EXPECT_INVALID(Desc(f32, {2, -3}), "axis 1", "-3");
   EXPECT_INVALID(Desc(f32, {0, -3}, "nc"), "axis 1", "-3");
-  EXPECT_INVALID(Desc::strided(f32, {2, 3}, {3, -1}), "axis 1", "-1");
   EXPECT_INVALID(Desc::strided(f32, {2, 3}, {1}), "stride");
-  EXPECT_INVALID(Desc(static_cast<DType>(9), {2}), "9");
-  EXPECT_INVALID(Desc(f32, {2}).with_type(static_cast<DType>(9)), "9");
+  EXPECT_INVALID(Desc(static_cast<DType>(99), {2}), "99");
+  EXPECT_INVALID(Desc(f32, {2}).with_type(static_cast<DType>(99)), "99");
   for (const int axis : {-2, 8, 255, std::numeric_limits<int>::min()}) {
     EXPECT_INVALID(Desc(f32, {2}).at_axis(axis), "at_axis") << axis;
   }
@@ -143,7 +142,11 @@ TEST(Desc, IdentityIsTypeDimsLayoutAndPlacement) {
 TEST(Names, IgnoreCaseAndSpaces) {
   EXPECT_EQ(core::type_named(" BF16 "), DType::bf16);
   EXPECT_EQ(core::backend_named("oneDNN"), Backend::onednn);
-  EXPECT_EQ(core::type_named("f64"), std::nullopt);
+  EXPECT_EQ(core::type_named("Float32"), f32);
+  EXPECT_EQ(core::type_named("half"), DType::f16);
+  EXPECT_EQ(core::type_named("double"), DType::f64);
+  EXPECT_EQ(core::type_named("f128"), std::nullopt);
+  EXPECT_EQ(core::type_named(""), std::nullopt);
   EXPECT_EQ(core::backend_named(""), std::nullopt);
 }
 

@@ -1,5 +1,4 @@
 // Building programs, their keys, and the shape of their gradients.
-#include "core/operators.hpp"
 #include "core/program_key.hpp"
 #include "core/single_ops.hpp"
 #include "tests/core/helpers.hpp"
@@ -31,15 +30,6 @@ Program program_of(const std::function<Value(Value)>& function, const Desc& desc
   Program program;
   program.output(desc, function(program.input(desc)));
   return program;
-}
-
-TEST(Operators, TheTableFollowsTheEnumeration) {
-  int number = 0;
-  for (const core::Operator& entry : core::operators()) {
-    EXPECT_EQ(static_cast<int>(entry.op), number++);
-    EXPECT_EQ(core::op_named(entry.name), entry.op);
-  }
-  EXPECT_EQ(core::operators().back().op, Op::softplus);
 }
 
 TEST(Program, EqualOperationsMergeAndUnusedOnesGo) {

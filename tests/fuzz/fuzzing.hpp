@@ -41,6 +41,13 @@ inline std::int64_t any_number(Source& source) {
   return source.ConsumeIntegral<std::int64_t>();
 }
 
+// Now and then negative, or dynamic.
+inline std::int64_t any_extent_or_stride(Source& source) {
+  const int kind = source.ConsumeIntegral<std::uint8_t>();
+  if (kind < 208) return any_number(source);
+  return kind < 240 ? dynamic(kind % 4) : ~any_number(source);
+}
+
 // Up to `last`, and now and then a number that is no enumerator.
 template <class Enum>
 Enum any_enumerator(Source& source, Enum last) {

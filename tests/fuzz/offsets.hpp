@@ -38,7 +38,7 @@ inline bool within_its_bytes(const Desc& desc) {
   const std::vector<std::int64_t> offsets = offsets_of(desc);
   const auto room = static_cast<std::int64_t>(desc.bytes() / core::size_of(desc.type()));
   return desc.bytes() <= core::max_tensor_bytes &&
-         (offsets.empty() || (offsets.front() == 0 && offsets.back() < room));
+         (offsets.empty() || (offsets.back() - offsets.front() < room));
 }
 
 inline bool overlaps_itself(const Desc& desc) {

@@ -25,7 +25,7 @@ Desc any_strided(Source& source, DType type, const Numbers& dims, const std::str
 
 // Mostly one that fits the space, so that programs get as far as the generator.
 Desc any_desc(Source& source, Numbers dims, bool broadcasts) {
-  const DType type = any_enumerator(source, DType::u8);
+  const DType type = any_enumerator(source, core::types.back().type);
   const unsigned unit_axes = broadcasts ? source.ConsumeIntegral<std::uint8_t>() : 0;
   for (std::size_t axis = 0; axis < dims.size(); ++axis) {
     if ((unit_axes >> axis & 1U) != 0) dims[axis] = 1;
@@ -51,7 +51,7 @@ Desc any_desc(Source& source, Numbers dims, bool broadcasts) {
 
 Program any_program(Source& source) {
   Numbers space(source.ConsumeIntegralInRange(0, max_rank));
-  for (std::int64_t& extent : space) extent = any_number(source);
+  for (std::int64_t& extent : space) extent = any_extent_or_stride(source);
   Program program;
   std::vector<Value> values{program.input(any_desc(source, space, false))};
   const auto any_value = [&] {
@@ -63,8 +63,15 @@ Program any_program(Source& source) {
     for (Value& operand : operands) operand = any_value();
     values.push_back(call(op, operands));
   };
+  const auto add_reduction = [&] {
+    std::vector<int> axes(source.ConsumeIntegralInRange(0, 3));
+    for (int& axis : axes) axis = source.ConsumeIntegralInRange(-2, 4);
+    const auto reduce =
+        source.PickValueInArray({reduce_sum, reduce_max, reduce_min, mean, softmax, logsumexp});
+    values.push_back(source.ConsumeBool() ? reduce(any_value(), axes) : layer_norm(any_value(), axes, 1e-5));
+  };
   // A refused step must leave the program sound.
-  for (int step = 0; (step = source.ConsumeIntegralInRange(0, 11)) != 0;) {
+  for (int step = 0; (step = source.ConsumeIntegralInRange(0, 17)) != 0;) {
     accepted([&] {
       switch (step) {
         case 1: values.push_back(program.input(any_desc(source, space, true))); break;
@@ -72,6 +79,12 @@ Program any_program(Source& source) {
         case 3: program.output(any_desc(source, space, false), any_value()); break;
         case 4: program.sum(any_desc(source, space, true), any_value()); break;
         case 5: values.push_back(Program().input({DType::f32, {}})); break;
+        case 6: values.emplace_back(source.ConsumeIntegral<std::int64_t>()); break;
+        case 7: values.emplace_back(std::bit_cast<double>(source.ConsumeIntegral<std::uint64_t>())); break;
+        case 8: values.push_back(cast(any_value(), any_enumerator(source, core::types.back().type))); break;
+        case 9: values.push_back(program.index(source.ConsumeIntegralInRange(-2, 4))); break;
+        case 10: values.push_back(program.uniform(any_value())); break;
+        case 11: add_reduction(); break;
         default: add_operation();
       }
     });
@@ -101,7 +114,7 @@ bool blocks_divide(const core::Problem& problem) {
 
 void try_input(Source& source) {
   const jit::Target target{source.ConsumeBool() ? jit::Isa::avx512 : jit::Isa::avx2};
-  const Options options{{}, any_enumerator(source, Accuracy::fast), any_enumerator(source, Ties::split)};
+  const Options options{{}, any_enumerator(source, Accuracy::native), any_enumerator(source, Ties::split)};
   const int derivatives = source.ConsumeIntegralInRange(0, 2);
   std::vector<int> chosen(source.ConsumeIntegralInRange(0, 3));
   for (int& input : chosen) input = source.ConsumeIntegralInRange(-1, 4);
