@@ -104,7 +104,7 @@ Range Judge::range_from_operands(int index, std::int64_t place,
     unit.include(1);
     return unit;
   }
-  Range results = apply(node.op, operand_type_of(node), operands, bounds);
+  Range results = ref::apply(node.op, operand_type_of(node), operands, bounds);
   if (bounds.empty()) return results;
   const Wide tiny = ref::least_normal(node.type) * (leeway_.flushes ? flushed_factor : 1);
   const bool may_vanish = leeway_.flushes || schedule().problem.accuracy == Accuracy::native;
@@ -129,7 +129,13 @@ void Judge::evaluate(int index) {
     });
   } else {
     const std::vector<core::ErrorBound> bounds = bounds_of(node);
-    for (std::int64_t i = 0; i < count(); ++i) ranges[i] = range_from_operands(index, i, bounds);
+    std::int64_t place = 0;
+    for (const ref::Row& row : rows()) {
+      const bool varies = (node.axes >> row.axis & 1U) != 0;
+      for (std::int64_t i = 0; i < row.length; ++i, ++place) {
+        ranges[place] = i == 0 || varies ? range_from_operands(index, place, bounds) : ranges[place - 1];
+      }
+    }
   }
   if (!leeway_.flushes || !core::is_floating(node.type)) return;
   for (std::int64_t i = 0; i < count(); ++i) ranges[i] = flushed(ranges[i], node.type);
@@ -150,7 +156,7 @@ void Judge::finish(int index, std::int64_t entry) {
   Range& result = totals.table[entry];
   result = totals.under_way.result(leeway_.flushes ? ref::least_normal(node.type) : 0);
   totals.under_way = empty_total(node);
-  if (!node.is_loose()) return;
+  if (node.op == Op::add || !node.is_loose()) return;
   if (result.may_be_nan) result = Range::whole(node.type);
   if (result.low == 0) result.low = -0.0L;
   if (result.high == 0) result.high = 0;

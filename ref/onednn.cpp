@@ -23,7 +23,8 @@ using dnnl::algorithm;
 
 constexpr float largest = std::numeric_limits<float>::max();
 
-// A function that oneDNN has. Its log is left out, for errors of some 50 ULP.
+// A function that oneDNN has, and does faster. Its log is left out for errors of some 50 ULP, and those that
+// are one call of exp because libm is quicker than the way there and back.
 struct Counterpart {
   Op op;
   onednn::Algorithm algorithm;
@@ -39,11 +40,7 @@ struct Counterpart {
 
 constexpr std::array counterparts{
     Counterpart{Op::tanh, {algorithm::eltwise_tanh}},
-    Counterpart{Op::exp, {algorithm::eltwise_exp}, -8, 8},
-    Counterpart{Op::sigmoid, {algorithm::eltwise_logistic}, -8},
-    Counterpart{Op::silu, {algorithm::eltwise_swish, 1}, -8},
     Counterpart{Op::gelu, {algorithm::eltwise_gelu_erf}, -0.5F, 1e18F},
-    Counterpart{Op::gelu_tanh, {algorithm::eltwise_gelu_tanh}, -0.5F, 1e9F},
     Counterpart{Op::softplus, {algorithm::eltwise_soft_relu, 1}, 0, 80},
 };
 
@@ -95,7 +92,7 @@ class OneDnnInterpreter final : public Interpreter {
  public:
   OneDnnInterpreter(const Primitives& primitives, const Schedule& schedule, void* const* arguments) try
       : Interpreter(schedule, arguments), primitives_(primitives), stream_(primitives.engine) {
-    const dnnl::memory batch(primitives.batch, primitives.engine, trusted_.data());
+    const dnnl::memory batch(primitives.batch, primitives.engine, batch_.data());
     for (const auto& [op, step] : primitives.steps) {
       arguments_[op] = {{DNNL_ARG_SRC, batch},
                         {DNNL_ARG_DST, batch},
@@ -106,35 +103,30 @@ class OneDnnInterpreter final : public Interpreter {
   }
 
  private:
-  // Each element goes to oneDNN or to scalar code, never to both, so that no input costs more than it does
-  // there.
   void evaluate(int index) override {
     const core::Node& node = node_at(index);
     const auto step = primitives_.steps.find(node.op);
     if (!Primitives::may_serve(node) || step == primitives_.steps.end()) return Interpreter::evaluate(index);
 
     const Counterpart counterpart = step->second.counterpart;
-    const float* x = batch_of<float>(node.operands[0]);
-    const std::int64_t size = count();
+    const std::span x(batch_of<const float>(node.operands[0]), count());
     const auto is_trusted = [=](float value) { return counterpart.is_trusted_with(value); };
-    if (std::none_of(x, x + size, is_trusted)) return Interpreter::evaluate(index);
-    std::int64_t trusted = 0;
-    for (std::int64_t i = 0; i < size; ++i) {
-      trusted_[trusted] = others_[i - trusted] = x[i];
-      trusted += is_trusted(x[i]) ? 1 : 0;
-    }
-    std::fill(trusted_.begin() + trusted, trusted_.end(), 1.0F);
+    if (std::ranges::none_of(x, is_trusted)) return Interpreter::evaluate(index);
+    std::ranges::copy(x, batch_.begin());
     if (!execute(step->second)) return Interpreter::evaluate(index);
-    calculate_all(node.op, DType::f32, {others_.data(), others_.data(), others_.data()}, others_.data(),
-                  size - trusted);
     float* results = batch_of<float>(index);
-    trusted = 0;
-    for (std::int64_t i = 0; i < size; ++i) {
-      const std::array both{others_[i - trusted], trusted_[trusted]};
-      const int choice = is_trusted(x[i]) ? 1 : 0;
-      results[i] = both[choice];
-      trusted += choice;
+    std::copy_n(batch_.begin(), x.size(), results);
+
+    // The rest are gathered with no branch, which random data would defeat, and made again.
+    float* rest = batch_.data();
+    std::int64_t found = 0;
+    for (int i = 0; i < std::ssize(x); ++i) {
+      places_[found] = i;
+      found += is_trusted(x[i]) ? 0 : 1;
     }
+    for (std::int64_t k = 0; k < found; ++k) rest[k] = x[places_[k]];
+    calculate_all(node.op, DType::f32, {rest, rest, rest}, rest, found);
+    for (std::int64_t k = 0; k < found; ++k) results[places_[k]] = rest[k];
   }
 
   // An output may be half written by now, so a failure must not end the run.
@@ -149,8 +141,8 @@ class OneDnnInterpreter final : public Interpreter {
   const Primitives& primitives_;
   const OneThread one_thread_;
   dnnl::stream stream_;
-  std::vector<float> trusted_ = std::vector<float>(Schedule::longest_batch);
-  std::vector<float> others_ = trusted_;
+  std::vector<float> batch_ = std::vector<float>(Schedule::longest_batch);
+  std::vector<int> places_ = std::vector<int>(Schedule::longest_batch);
   std::map<Op, std::unordered_map<int, dnnl::memory>> arguments_;
 };
 

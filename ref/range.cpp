@@ -167,6 +167,28 @@ Range apply_exact(Op op, DType type, const Ranges& operands) {
   return results;
 }
 
+bool is_finite(const Range& range) {
+  return !range.may_be_nan && range.low > -Range::infinity && range.high < Range::infinity;
+}
+
+// Most of a program is such arithmetic, whose extremes lie at the operands' ends.
+template <class Real>
+Range apply_to_finite(Op op, const Range& x, const Range& y) {
+  const std::array a{static_cast<Real>(x.low), static_cast<Real>(x.high)};
+  const std::array b{static_cast<Real>(y.low), static_cast<Real>(y.high)};
+  const auto between = [](Real low, Real high) {
+    Range results;
+    results.low = low;
+    results.high = high;
+    return results;
+  };
+  if (op == Op::add) return between(a[0] + b[0], a[1] + b[1]);
+  if (op == Op::sub) return between(a[0] - b[1], a[1] - b[0]);
+  const std::array products{a[0] * b[0], a[0] * b[1], a[1] * b[0], a[1] * b[1]};
+  return between(minimum(minimum(products[0], products[1]), minimum(products[2], products[3])),
+                 maximum(maximum(products[0], products[1]), maximum(products[2], products[3])));
+}
+
 }  // namespace
 
 Range Range::whole(DType type) {
@@ -210,6 +232,12 @@ Range rounded(DType type, const Range& range) {
 }
 
 Range apply(Op op, DType type, const Ranges& operands, std::span<const core::ErrorBound> bounds) {
+  const Range& x = *operands[0];
+  const Range& y = *operands[1];
+  const bool is_plain = op == Op::add || op == Op::sub || (op == Op::mul && &x != &y);
+  if (is_plain && core::is_floating(type) && is_finite(x) && is_finite(y)) {
+    return type == DType::f64 ? apply_to_finite<double>(op, x, y) : apply_to_finite<float>(op, x, y);
+  }
   return bounds.empty() ? apply_exact(op, type, operands) : apply_function(op, type, operands, bounds);
 }
 

@@ -8,10 +8,6 @@
 #include <optional>
 #include <vector>
 
-namespace eltjit::core {
-[[gnu::weak]] Problem bind(const Problem& problem, const std::int64_t* values);  // Not defined yet.
-}
-
 namespace eltjit::ref {
 
 // One walk over a part of the space. It finishes some reductions, or else it writes some tensors.

@@ -62,6 +62,69 @@ Values Contract::sum_result(const Tensor& x, const Desc& sum) {
   return result(compile(program, options()), {&x}, sum);
 }
 
+Numbers Contract::formula_result(const Formula& formula, const std::vector<const Tensor*>& inputs,
+                                 const Desc& output) {
+  const Tensor z(output);
+  std::vector<Desc> descs;
+  std::vector<void*> arguments;
+  for (const Tensor* input : inputs) {
+    descs.push_back(input->desc());
+    arguments.push_back(input->data());
+  }
+  arguments.push_back(z.data());
+  run(compile(program_of(formula, descs, output), options()), arguments);
+  expect_zero_padding(z);
+  return z.numbers();
+}
+
+Numbers Contract::formula_result(const Formula& formula, const std::vector<Column>& columns, DType output) {
+  const std::int64_t cases = std::ssize(columns.front().numbers);
+  const Dims dims{2 * cases + 67};
+  std::vector<Tensor> tensors;
+  std::vector<const Tensor*> inputs;
+  tensors.reserve(columns.size());
+  inputs.reserve(columns.size());
+  for (const Column& column : columns)
+    inputs.push_back(&tensors.emplace_back(tensor_of({column.type, dims}, column.numbers)));
+  const Numbers all = formula_result(formula, inputs, {output, dims});
+  EXPECT_VALUES(Numbers(all.begin() + cases, all.end()), Numbers(all.begin(), all.end() - cases))
+      << "when repeated";
+  return {all.begin(), all.begin() + cases};
+}
+
+Numbers Contract::operator_result(Op op, DType type, const std::vector<Numbers>& operands) {
+  std::vector<Column> columns;
+  columns.reserve(operands.size());
+  for (const Numbers& numbers : operands) columns.push_back({type, numbers});
+  return formula_result([op](const std::vector<Value>& v) { return call(op, v); }, columns, type);
+}
+
+Program program_of(const Formula& formula, const std::vector<Desc>& inputs, const Desc& output) {
+  Program program;
+  std::vector<Value> values;
+  values.reserve(inputs.size());
+  for (const Desc& desc : inputs) values.push_back(program.input(desc));
+  program.output(output, formula(values));
+  return program;
+}
+
+std::string refusal_of(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    EXPECT_NE(error.code(), Error::Code::internal) << error.what();
+    return error.what();
+  }
+  ADD_FAILURE() << "no Error was thrown";
+  return {};
+}
+
+Tensor tensor_of(const Desc& desc, const Numbers& numbers) {
+  Tensor tensor(desc);
+  tensor.assign_numbers(numbers);
+  return tensor;
+}
+
 Desc f32(const Dims& dims) { return {DType::f32, dims}; }
 Desc f32(const Dims& dims, std::string_view layout) { return {DType::f32, dims, layout}; }
 

@@ -25,11 +25,18 @@ Function derivative(const Function& function, int operand) {
   };
 }
 
+// The points below fall on the jumps of the last two, which are tried in f64.
+bool is_differentiable(const core::Operator& known) {
+  return known.typing != core::Typing::logical && known.typing != core::Typing::shift &&
+         known.op != Op::mod && known.op != Op::floor_div;
+}
+
 // An operator, on points that keep away from its corners and jumps, and from where operands are equal.
 class Sample {
  public:
   explicit Sample(const core::Operator& known) : op_(known.op), operands_(known.arity) {
-    const bool is_positive = op_ == Op::sqrt || op_ == Op::rsqrt || op_ == Op::log;
+    const bool is_positive =
+        op_ == Op::sqrt || op_ == Op::rsqrt || op_ == Op::log || op_ == Op::log1p || op_ == Op::pow;
     std::vector<Value> values;
     for (int k = 0; k < known.arity; ++k) {
       Values column = random_values(points, k + 1, is_positive ? 0 : -8, 8);
@@ -75,6 +82,7 @@ class Sample {
 TEST_P(Contract, FirstDerivativesMatchFiniteDifferences) {
   const Tensor dz = random_tensor(f32({points}), 7);
   for (const core::Operator& known : core::operators()) {
+    if (!is_differentiable(known)) continue;
     const Sample sample(known);
     for (const int k : sample.operands()) {
       const Kernel kernel = compile(gradient(sample.program(), {k}), options());
@@ -91,6 +99,7 @@ TEST_P(Contract, SecondDerivativesMatchFiniteDifferences) {
   const Tensor ddx = random_tensor(dz.desc(), 8);
   const Values weights = each(Op::mul, dz.values(), ddx.values());
   for (const core::Operator& known : core::operators()) {
+    if (!is_differentiable(known)) continue;
     const Sample sample(known);
     for (const int j : sample.operands()) {
       for (const int k : sample.operands()) {
@@ -181,6 +190,34 @@ TEST_P(Contract, TheLoserGetsZeroEvenOfAnInfiniteGradient) {
   EXPECT_VALUES(
       result(binary_backward(Op::max, desc, desc, desc, desc, std::nullopt, options()), {&x, &y, &dz}, desc),
       {0, 0});
+}
+
+TEST_P(Contract, SlopesWhereAFormulaWouldOverflowOrLeaveItsDomain) {
+  const auto slope = [](const Formula& formula, float at, float g = 1) {
+    const Tensor x = vector_of({at});
+    const Tensor dz = vector_of({g});
+    return result(compile(gradient(program_of(formula, {x.desc()}, x.desc()), {0}), options()), {&x, &dz},
+                  x.desc());
+  };
+  EXPECT_VALUES(slope([](const auto& v) { return pow(v[0], 2); }, -2), {-4});
+  EXPECT_VALUES(slope([](const auto& v) { return pow(v[0], 7); }, -2), {448}, 1e-6);
+  EXPECT_VALUES(slope([](const auto& v) { return pow(v[0], 0); }, 0), {0});
+  EXPECT_VALUES(slope([](const auto& v) { return elu(v[0]); }, 100), {1});
+  EXPECT_VALUES(slope([](const auto& v) { return mish(v[0]); }, infinity), {1});
+  EXPECT_VALUES(slope([](const auto& v) { return rsqrt(v[0]); }, 1e-30F, 0), {0}, 1e-30);
+}
+
+TEST_P(Contract, GradientsPassThroughFloatingCastsOnly) {
+  const Tensor x = vector_of({0.3F, 2.6F});
+  const Tensor dz = vector_of({0.1F, 7});
+  const auto through = [&](DType type) {
+    const Formula formula = [=](const auto& v) { return cast(v[0], type); };
+    return result(compile(gradient(program_of(formula, {x.desc()}, x.desc()), {0}), options()), {&x, &dz},
+                  x.desc());
+  };
+  for (const DType type : {DType::f64, DType::bf16, DType::f8_e4m3})
+    EXPECT_VALUES(through(type), dz.values());
+  for (const DType type : {DType::s32, DType::s8, DType::boolean}) EXPECT_VALUES(through(type), {0, 0});
 }
 
 TEST_P(Contract, AGradientTakesThePlacementOfItsInput) {

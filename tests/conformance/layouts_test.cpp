@@ -23,7 +23,7 @@ TEST_P(Contract, BlockedElementsLieWhereTheTagSays) {
   const Tensor z(f32({1, 5, 1, 2}, "nChw4c"));
   run(copy(x.desc(), z.desc(), options()), x, z);
   const auto* memory = static_cast<const float*>(z.data());
-  EXPECT_VALUES({memory, memory + 16}, {1, 3, 5, 7, 2, 4, 6, 8, 9, 0, 0, 0, 10, 0, 0, 0});
+  EXPECT_VALUES(Values{memory, memory + 16}, {1, 3, 5, 7, 2, 4, 6, 8, 9, 0, 0, 0, 10, 0, 0, 0});
 }
 
 TEST_P(Contract, NamedTagsPlaceByLetterWhereDimsWouldAlsoFitAtTheEnd) {

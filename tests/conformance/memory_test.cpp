@@ -5,7 +5,7 @@ namespace eltjit::test {
 namespace {
 
 TEST_P(Contract, TailsStopAtEitherGuardPage) {
-  for (const DType type : all_types) {
+  for (const DType type : common_types) {
     for (const std::int64_t count : {1, 2, 3, 5, 7, 9, 15, 17, 31, 33, 63, 65, 127}) {
       for (const Edge edge : {Edge::front, Edge::back}) {
         const Desc desc(type, {count});
@@ -74,7 +74,7 @@ TEST_P(Contract, AnOutputOverABroadcastInputIsRefused) {
 }
 
 TEST_P(Contract, GapsOfAStridedOutputKeepTheirBytes) {
-  for (const DType type : all_types) {
+  for (const DType type : common_types) {
     for (const Dims& strides : {Dims{40, 1}, Dims{70, 2}, Dims{1, 6}}) {
       const Tensor x(f32({5, 33}), counting(100));
       const Tensor z(Desc::strided(type, {5, 33}, strides));

@@ -61,7 +61,7 @@ TEST_P(Contract, FunctionsFollowLibm) {
     x.insert(x.end(), more.begin(), more.end());
   }
   for (const core::Operator& known : core::operators()) {
-    if (known.is_exact()) continue;
+    if (known.is_exact() || known.arity > 1) continue;
     // Far below zero, gelu is close in absolute terms only.
     const double floor = known.op == Op::gelu || known.op == Op::gelu_tanh ? 0.01 : 1e-36;
 
@@ -79,6 +79,65 @@ TEST_P(Contract, ValuesByHand) {
   EXPECT_VALUES(unary_result(Op::erf, {1, -infinity}), {0.8427008F, -1}, 1e-6);
   EXPECT_VALUES(unary_result(Op::hardsigmoid, {-4, 1.5F, 4}), {0, 0.75F, 1}, 1e-6);
   EXPECT_VALUES(unary_result(Op::hardswish, {-infinity, 1.5F, 4}), {0, 1.125F, 4}, 1e-6);
+}
+
+TEST_P(Contract, FunctionsInF64FollowLibm) {
+  Numbers x{nan, 0, -0.0, infinity, -infinity, 1e-310L, -1e-200, 1e15, 1e300, -745, 709.7};
+  for (const float reach : {1e-3F, 1.0F, 6.0F, 120.0F}) {
+    for (const float value : random_values(scaled(300), 1, -reach, reach)) x.push_back(value * 1.0000001);
+  }
+  x = tensor_of({DType::f64, {std::ssize(x)}}, x).numbers();
+  for (const core::Operator& known : core::operators()) {
+    if (known.is_exact()) continue;
+    const Numbers y(x.size(), 1.7);
+    Numbers expected;
+    for (const long double value : x)
+      expected.push_back(ref::calculate(known.op, DType::f64, {value, 1.7, 0}));
+    const double floor = known.op == Op::gelu || known.op == Op::gelu_tanh ? 1 : 1e-307;
+    EXPECT_VALUES(
+        operator_result(known.op, DType::f64, known.arity == 1 ? std::vector(1, x) : std::vector{x, y}),
+        expected, 1.2e-15, floor)
+        << known.name;
+  }
+}
+
+TEST_P(Contract, PowHasTheSpecialValuesOfC) {
+  const Numbers x{0, 0, -2, -2, -2, 1, nan, -1, -0.0, -0.0, -infinity, -infinity, 0.5, 2, -1};
+  const Numbers y{0.01, 0, 3, 0.5, -2, nan, 0, infinity, -3, 0.5, 3, 0.5, infinity, infinity, 1e30};
+  const Numbers z{0, 1, -8, nan, 0.25, 1, 1, 1, -infinity, 0, -infinity, infinity, 0, infinity, 1};
+  for (const DType type : {DType::f32, DType::f64}) {
+    EXPECT_VALUES(operator_result(Op::pow, type, {x, y}), z);
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      const Formula power = [&](const auto& v) { return pow(v[0], static_cast<double>(y[i])); };
+      EXPECT_VALUES(formula_result(power, {{type, {x[i]}}}, type), {z[i]})
+          << x[i] << " to the constant " << y[i];
+    }
+  }
+}
+
+TEST_P(Contract, FunctionsKeepTheirAccuracyFarOutAndNearZero) {
+  EXPECT_VALUES(unary_result(Op::sin, {5e5F, 1e10F, -0.0F, infinity}), {0.1778312F, -0.48750603F, -0.0F, nan},
+                1e-6, 0);
+  EXPECT_VALUES(unary_result(Op::cos, {1e10F, 0}), {0.87311962F, 1}, 1e-6, 0);
+  EXPECT_VALUES(unary_result(Op::expm1, {-1e-8F, -0.0F, -infinity, 89}), {-1e-8F, -0.0F, -1, infinity});
+  EXPECT_VALUES(unary_result(Op::log1p, {-1e-8F, -0.0F, -1, -2}), {-1e-8F, -0.0F, -infinity, nan});
+  EXPECT_VALUES(unary_result(Op::elu, {100, -1, -infinity}), {100, -0.63212056F, -1}, 1e-6, 0);
+  EXPECT_VALUES(unary_result(Op::mish, {1, 100, -infinity}), {0.86509839F, 100, -0.0F}, 1e-6, 0);
+}
+
+TEST_P(Contract, RoundingsAndRemaindersOfFloats) {
+  for (const DType type : {DType::f32, DType::f64}) {
+    const Numbers x{1.5, -1.5, -0.5, -0.0, infinity, nan};
+    EXPECT_VALUES(operator_result(Op::trunc, type, {x}), {1, -1, -0.0, -0.0, infinity, nan});
+    EXPECT_VALUES(operator_result(Op::ceil, type, {x}), {2, -1, -0.0, -0.0, infinity, nan});
+    EXPECT_VALUES(operator_result(Op::sign, type, {x}), {1, -1, -1, -0.0, 1, nan});
+    const std::vector<Numbers> pairs{{7.5, -7.5, 7.5, -6, 6, 1, -1, 0x1p100},
+                                     {2, 2, -2, 3, -3, 0, infinity, 3}};
+    EXPECT_VALUES(operator_result(Op::mod, type, pairs), {1.5, 0.5, -0.5, 0, -0.0, nan, infinity, 1});
+    EXPECT_VALUES(operator_result(Op::floor_div, type, pairs),
+                  {3, -4, -4, -2, -2, infinity, -1, 0x1p100L / 3}, 1e-7);
+    EXPECT_VALUES(operator_result(Op::floor_div, type, {{1}, {0.1}}), {9});  // As in Python.
+  }
 }
 
 TEST_P(Contract, TanhIsExactAtItsEndsAndNotFlatNearZero) {

@@ -95,6 +95,9 @@ const std::array eltwises {
       Eltwise{log, {algorithm::eltwise_log}, 0.01F}, Eltwise{sigmoid, {algorithm::eltwise_logistic}},
       Eltwise{relu, {algorithm::eltwise_relu}}, Eltwise{gelu, {algorithm::eltwise_gelu_erf}},
       Eltwise{gelu_tanh, {algorithm::eltwise_gelu_tanh}}, Eltwise{silu, {algorithm::eltwise_swish, 1}},
+      Eltwise{mish, {algorithm::eltwise_mish}},
+      Eltwise{[](const Value& x) { return elu(x, 0.5F); }, {algorithm::eltwise_elu, 0.5F}},
+      Eltwise{[](const Value& x) { return pow(x, 1.7F); }, {algorithm::eltwise_pow, 1, 1.7F}, 0.01F},
       Eltwise{softplus, {algorithm::eltwise_soft_relu, 1}},
       Eltwise{hardswish, {algorithm::eltwise_hardswish, 1.0F / 6, 0.5F}},
       Eltwise{[](const Value& x) { return leaky_relu(x, 0.1F); }, {algorithm::eltwise_relu, 0.1F}},
@@ -134,7 +137,7 @@ TEST_P(Contract, RoundMatchesOneDnn) {
 TEST_P(Contract, CopiesMatchOneDnnReorders) {
   const Dims dims{3, 19, 3, 5};
   const Tensor x(f32(dims), random_values(count_of(f32(dims)), 1, -200, 200));
-  for (const DType type : all_types) {
+  for (const DType type : common_types) {
     for (const char* tag : {"nhwc", "nChw8c", "nChw16c", "NChw16n16c"}) {
       const Desc z(type, dims, tag);
       const dnnl::reorder::primitive_desc reorder(engine(), to_dnnl(x.desc()), engine(), to_dnnl(z));
@@ -155,6 +158,91 @@ TEST_P(Contract, SumsMatchOneDnnReductions) {
   }
 }
 
+dnnl::primitive_desc describe_softmax(bool takes_log, const Desc& desc, int axis) {
+  const dnnl::memory::desc data = to_dnnl(desc);
+  const algorithm kind = takes_log ? algorithm::softmax_log : algorithm::softmax_accurate;
+#if DNNL_VERSION_MAJOR >= 3
+  using Softmax = dnnl::softmax_forward;
+#else
+  using Softmax = dnnl::softmax_v2_forward;
+#endif
+  return onednn::describe<Softmax>(engine(), {}, dnnl::prop_kind::forward_inference, kind, data, data, axis);
+}
+
+TEST_P(Contract, SoftmaxMatchesOneDnn) {
+  for (const char* tag : {"nchw", "nhwc", "nChw16c"}) {
+    const Tensor x = random_tensor(f32({2, 24, 3, 37}, tag), 1);
+    for (const int axis : {0, 1, 3}) {
+      for (const bool takes_log : {false, true}) {
+        const Formula formula = [&](const auto& v) {
+          return (takes_log ? log_softmax : softmax)(v[0], {axis});
+        };
+        EXPECT_VALUES(result(compile(program_of(formula, {x.desc()}, x.desc()), options()), {&x}, x.desc()),
+                      oracle(describe_softmax(takes_log, x.desc(), axis), {{DNNL_ARG_SRC, &x}}, x.desc()),
+                      1e-5, takes_log ? 1 : 0)
+            << tag << ", axis " << axis;
+      }
+    }
+  }
+}
+
+// oneDNN works the statistics out itself, and keeps them to itself.
+template <class Primitive>
+Values normalised_by_onednn(const Tensor& x, const Tensor& gain, const Tensor& bias) {
+  const dnnl::memory::desc data = to_dnnl(x.desc());
+  const auto flags = dnnl::normalization_flags::use_scale | dnnl::normalization_flags::use_shift;
+  const auto primitive = onednn::describe<Primitive>(engine(), {}, dnnl::prop_kind::forward_inference, data,
+#if DNNL_VERSION_MAJOR >= 3
+                                                     data,
+#endif
+                                                     1e-5F, flags);
+  return oracle(primitive, {{DNNL_ARG_SRC, &x}, {DNNL_ARG_SCALE, &gain}, {DNNL_ARG_SHIFT, &bias}}, x.desc());
+}
+
+TEST_P(Contract, LayerNormMatchesOneDnn) {
+  for (const std::int64_t width : {5, 64, 771}) {
+    const Tensor x = random_tensor(f32({9, width}), 1);
+    const Tensor gain = random_tensor(f32({width}), 2);
+    const Tensor bias = random_tensor(f32({width}), 3);
+    const Formula formula = [](const auto& v) { return layer_norm(v[0], {-1}, 1e-5) * v[1] + v[2]; };
+    const Kernel kernel =
+        compile(program_of(formula, {x.desc(), gain.desc(), bias.desc()}, x.desc()), options());
+    EXPECT_VALUES(result(kernel, {&x, &gain, &bias}, x.desc()),
+                  normalised_by_onednn<dnnl::layer_normalization_forward>(x, gain, bias), 1e-5)
+        << width;
+  }
+}
+
+TEST_P(Contract, BatchNormMatchesOneDnn) {
+  for (const char* tag : {"nchw", "nhwc", "nChw16c"}) {
+    const Tensor x = random_tensor(f32({3, 32, 5, 7}, tag), 1);
+    const Tensor gain = random_tensor(f32({32}, "c"), 2);
+    const Tensor bias = random_tensor(gain.desc(), 3);
+    const Formula formula = [](const auto& v) { return layer_norm(v[0], {0, 2, 3}, 1e-5) * v[1] + v[2]; };
+    const Kernel kernel =
+        compile(program_of(formula, {x.desc(), gain.desc(), bias.desc()}, x.desc()), options());
+    EXPECT_VALUES(result(kernel, {&x, &gain, &bias}, x.desc()),
+                  normalised_by_onednn<dnnl::batch_normalization_forward>(x, gain, bias), 1e-5)
+        << tag;
+  }
+}
+
+#if DNNL_VERSION_MAJOR > 3 || (DNNL_VERSION_MAJOR == 3 && DNNL_VERSION_MINOR >= 3)
+TEST_P(Contract, GroupNormMatchesOneDnn) {
+  for (const char* tag : {"nchw", "nhwc", "nChw16c"}) {
+    const Tensor x = random_tensor(f32({3, 32, 5, 7}, tag), 1);
+    const Desc groups = x.desc().split(1, 8);
+    const Formula formula = [](const auto& v) { return layer_norm(v[0], {2, 3, 4}, 1e-5); };
+    const dnnl::group_normalization_forward::primitive_desc primitive(
+        engine(), dnnl::prop_kind::forward_inference, to_dnnl(x.desc()), to_dnnl(x.desc()), 8, 1e-5F,
+        dnnl::normalization_flags::none);
+    EXPECT_VALUES(result(compile(program_of(formula, {groups}, groups), options()), {&x}, x.desc()),
+                  oracle(primitive, {{DNNL_ARG_SRC, &x}}, x.desc()), 1e-5)
+        << tag;
+  }
+}
+#endif
+
 Kernel fallback_kernel(const Desc& desc) {
   Program program;
   const Value x = program.input(desc);
@@ -170,7 +258,6 @@ TEST(OneDnnBackend, ExecutesPrimitivesByOneDnnsOwnLog) {
   kernel.run(x.data(), x.data());
   dnnl::set_verbose(0);
   const std::string log = testing::internal::GetCapturedStdout();
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, "exec,cpu,binary", log);
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "exec,cpu,eltwise", log);
   EXPECT_VALUES(x.values(), {0.24491866F, 0.76159416F}, 1e-6);
 }

@@ -6,7 +6,7 @@
 namespace eltjit::test {
 namespace {
 
-// Any refusal is a fault, but for block sizes that do not divide each other.
+// Any refusal is a fault, but for block sizes that do not divide each other and a slice inside a block.
 void expect_random_problems_pass(Backend backend, std::int64_t count, const soak::Scope& scope) {
   for (std::int64_t seed = 1; seed <= count; ++seed) {
     const soak::Outcome outcome = soak::check(seed, backend, scope);
@@ -16,12 +16,11 @@ void expect_random_problems_pass(Backend backend, std::int64_t count, const soak
 
 TEST_P(Contract, RandomProblemsMatchTheScalarBackend) {
   expect_random_problems_pass(GetParam(), scaled(is_generated(GetParam()) ? 10000 : 1000),
-                              {.most_elements = scaled(1 << 20), .features = soak::no_features});
+                              {.most_elements = scaled(1 << 20)});
 }
 
 TEST_P(Contract, RandomGraphsThatSpillMatchTheScalarBackend) {
-  expect_random_problems_pass(GetParam(), scaled(500),
-                              {.most_elements = 2000, .crowded_percent = 100, .features = soak::no_features});
+  expect_random_problems_pass(GetParam(), scaled(500), {.most_elements = 2000, .crowded_percent = 100});
 }
 
 TEST_P(Contract, TheMostOperations) {
@@ -43,7 +42,7 @@ TEST_P(Contract, TheMostTensorsEachInItsOwnLayout) {
   Value total = 0.0F;
   Values expected(count_of(f32(dims)));
   for (unsigned i = 1; i < core::max_tensors; ++i) {
-    const Desc desc(all_types[i % all_types.size()], dims, tags[i % tags.size()]);
+    const Desc desc(common_types[i % common_types.size()], dims, tags[i % tags.size()]);
     pointers.push_back(&inputs.emplace_back(random_tensor(desc, i)));
     total = program.input(desc) - total;
     expected = each(Op::sub, inputs.back().values(), expected);

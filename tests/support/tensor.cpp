@@ -38,6 +38,46 @@ std::vector<std::int64_t> offsets_of(const Desc& desc) {
   return offsets;
 }
 
+template <class T>
+void write_all(const Tensor& tensor, const std::vector<T>& values) {
+  std::size_t next = 0;
+  for (const std::int64_t offset : offsets_of(tensor.desc())) {
+    ref::store(tensor.desc().type(), tensor.data(), offset, values[next++ % values.size()]);
+  }
+}
+
+template <class T>
+std::vector<T> read_all(const Tensor& tensor) {
+  std::vector<T> values;
+  for (const std::int64_t offset : offsets_of(tensor.desc())) {
+    values.push_back(ref::load<T>(tensor.desc().type(), tensor.data(), offset));
+  }
+  return values;
+}
+
+template <class T>
+bool are_same(T a, T b) {
+  return (a == b && std::signbit(a) == std::signbit(b)) || (std::isnan(a) && std::isnan(b));
+}
+
+template <class T>
+std::string first_difference(const std::vector<T>& actual, const std::vector<T>& expected, double tolerance,
+                             double floor) {
+  if (actual.size() != expected.size()) {
+    return std::to_string(actual.size()) + " values, not " + std::to_string(expected.size());
+  }
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (are_same(actual[i], expected[i])) continue;
+    const long double wanted = expected[i];
+    if (std::abs(actual[i] - wanted) < tolerance * std::max<long double>(std::abs(wanted), floor)) continue;
+    std::ostringstream text;
+    text.precision(std::numeric_limits<T>::max_digits10);
+    text << "element " << i << " is " << actual[i] << ", not " << wanted;
+    return text.str();
+  }
+  return {};
+}
+
 }  // namespace
 
 Tensor::Tensor(const Desc& desc, Edge edge)
@@ -47,19 +87,10 @@ Tensor::Tensor(const Desc& desc, Edge edge)
 
 Tensor::Tensor(const Desc& desc, const Values& values, Edge edge) : Tensor(desc, edge) { assign(values); }
 
-void Tensor::assign(const Values& values) const {
-  std::size_t next = 0;
-  for (const std::int64_t offset : offsets_of(desc_)) {
-    ref::store(desc_.type(), data(), offset, values[next++ % values.size()]);
-  }
-}
-
-Values Tensor::values() const {
-  Values values;
-  for (const std::int64_t offset : offsets_of(desc_))
-    values.push_back(ref::load(desc_.type(), data(), offset));
-  return values;
-}
+void Tensor::assign(const Values& values) const { write_all(*this, values); }
+Values Tensor::values() const { return read_all<float>(*this); }
+void Tensor::assign_numbers(const Numbers& numbers) const { write_all(*this, numbers); }
+Numbers Tensor::numbers() const { return read_all<long double>(*this); }
 
 Values Tensor::rest() const {
   std::vector<bool> is_element(bytes_.size() / core::size_of(desc_.type()));
@@ -89,25 +120,14 @@ Values random_values(std::int64_t count, unsigned seed, float low, float high) {
   return values;
 }
 
-bool same(float a, float b) {
-  return std::bit_cast<std::uint32_t>(a) == std::bit_cast<std::uint32_t>(b) ||
-         (std::isnan(a) && std::isnan(b));
-}
+bool same(float a, float b) { return are_same(a, b); }
 
 std::string difference(const Values& actual, const Values& expected, double tolerance, double floor) {
-  if (actual.size() != expected.size()) {
-    return std::to_string(actual.size()) + " values, not " + std::to_string(expected.size());
-  }
-  for (std::size_t i = 0; i < actual.size(); ++i) {
-    const double wanted = expected[i];
-    if (same(actual[i], expected[i])) continue;
-    if (std::abs(actual[i] - wanted) < tolerance * std::max(std::abs(wanted), floor)) continue;
-    std::ostringstream text;
-    text.precision(9);
-    text << "element " << i << " is " << actual[i] << ", not " << wanted;
-    return text.str();
-  }
-  return {};
+  return first_difference(actual, expected, tolerance, floor);
+}
+
+std::string difference(const Numbers& actual, const Numbers& expected, double tolerance, double floor) {
+  return first_difference(actual, expected, tolerance, floor);
 }
 
 }  // namespace eltjit::test

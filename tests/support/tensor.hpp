@@ -13,6 +13,8 @@ namespace eltjit::test {
 
 // Values in logical, row-major order, whatever the layout.
 using Values = std::vector<float>;
+// The same, for the types that f32 cannot hold.
+using Numbers = std::vector<long double>;
 
 class Tensor {
  public:
@@ -27,6 +29,8 @@ class Tensor {
 
   void assign(const Values& values) const;
   Values values() const;
+  void assign_numbers(const Numbers& numbers) const;
+  Numbers numbers() const;
   // What lies in the padding of a blocked tensor, or in the gaps of a strided one.
   Values rest() const;
 
@@ -51,5 +55,7 @@ bool same(float a, float b);
 // Empty if the values are the same, or within `tolerance` times the larger of |expected| and `floor`.
 // Otherwise the first difference, in words.
 std::string difference(const Values& actual, const Values& expected, double tolerance = 0, double floor = 1);
+std::string difference(const Numbers& actual, const Numbers& expected, double tolerance = 0,
+                       double floor = 1);
 
 }  // namespace eltjit::test

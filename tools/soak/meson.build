@@ -11,7 +11,7 @@ soak_lib = static_library(
   override_options: ['optimization=2'],
   build_by_default: false,
 )
-soak_dep = declare_dependency(link_with: soak_lib, link_args: '-Wl,--unresolved-symbols=ignore-all', dependencies: support_dep)
+soak_dep = declare_dependency(link_with: soak_lib, dependencies: support_dep)
 
 soak = executable(
   'eltjit-soak',

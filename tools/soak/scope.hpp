@@ -18,8 +18,6 @@ struct Features {
   bool machines = true;  // A second kernel, for other caches and another tuning, must give the same bits.
 };
 
-inline constexpr Features no_features{false, false, false, false, false, false};
-
 inline constexpr std::array<std::pair<std::string_view, bool Features::*>, 6> feature_names{{
     {"types", &Features::types},
     {"functions", &Features::functions},

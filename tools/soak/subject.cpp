@@ -45,7 +45,10 @@ void run_passes(Random& random, const detail::KernelState& state, Arguments give
   std::vector<void*> arguments(given.begin(), given.end());
   arguments.push_back(workspace.data());
   for (const jit::Schedule::Pass& pass : variant.passes) {
-    run_in_pieces(random, state.code->entry<jit::PassEntry>(pass.entry), arguments);
+    const auto entry = state.code->entry<jit::PassEntry>(pass.entry);
+    // A pass of one piece is never cut, and does not look at its steps.
+    pass.tasks.pieces == 1 ? entry(arguments.data(), 0, jit::pass_steps)
+                           : run_in_pieces(random, entry, arguments);
   }
 }
 
