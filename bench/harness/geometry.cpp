@@ -13,7 +13,7 @@ core::Problem problem_of(const Program& program, const Options& options,
                          std::span<const std::int64_t> extents) {
   const core::Problem problem = core::resolve(program, options);
   if (problem.slots >> extents.size() != 0) core::reject("a dynamic extent has no value");
-  return problem;
+  return problem.slots == 0 ? problem : core::bind(problem, extents.data());
 }
 
 std::int64_t count_of(const core::Extents& dims, int rank) {

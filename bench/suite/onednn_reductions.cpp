@@ -227,13 +227,17 @@ void batch_norm(OneDnnSteps& steps, const Pass& pass) {
 void group_norm([[maybe_unused]] OneDnnSteps& steps, [[maybe_unused]] const Pass& pass) {
 #if ELTJIT_ONEDNN_HAS_ALL_NORMS
   dnnl::post_ops post_ops;
-  if (!pass.is_backward()) post_ops.append_eltwise(algorithm::eltwise_swish, 1, 0);
+  const bool fuses = steps.has_post_ops() && !pass.is_backward();
+  if (fuses) post_ops.append_eltwise(algorithm::eltwise_swish, 1, 0);
   dnnl::primitive_attr attributes;
   attributes.set_post_ops(post_ops);
   Norm<dnnl::group_normalization_forward, dnnl::group_normalization_backward, groups> norm(
       pass.x, affine, pass.is_backward(), attributes);
   norm.add_forward(steps, pass.in[0], pass.in[1], pass.in[2], pass.out[0]);
-  if (!pass.is_backward()) return;
+  if (!pass.is_backward()) {
+    if (!fuses) steps.add(core::unary_program(Op::silu, pass.x, pass.x), {pass.out[0], pass.out[0]});
+    return;
+  }
   void* dy = steps.temporary(pass.x.bytes());
   add_silu_backward(steps, pass, pass.out[0], dy);
   norm.add_backward(steps, dy, pass.d_in[0], pass.d_in[1], pass.d_in[2]);

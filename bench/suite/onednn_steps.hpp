@@ -16,6 +16,8 @@ class OneDnnSteps {
   // With `post_ops`, the operators of a program fuse where oneDNN can.
   explicit OneDnnSteps(bool post_ops) : post_ops_(post_ops) {}
 
+  bool has_post_ops() const { return post_ops_; }
+
   // Zeroed.
   void* temporary(std::size_t bytes);
   // Arguments that the primitive does not take are ignored.

@@ -109,6 +109,19 @@ Workload dropout() {
   return workload;
 }
 
+Workload rotary_embedding() {
+  constexpr std::int64_t half = 64;
+  const Desc desc(DType::f32, {32, 128, 2 * half});
+  Program program;
+  const Value low = program.input(desc.slice(2, 0, half));
+  const Value high = program.input(desc.slice(2, half, half));
+  const Value angle = program.index(1) * exp(program.index(2) * (-std::log(plain::rotary_base) / half));
+  program.output(desc.slice(2, 0, half), low * cos(angle) - high * sin(angle));
+  program.output(desc.slice(2, half, half), high * cos(angle) + low * sin(angle));
+  return {name_of(desc.dims(), "models/rotary"),   program, {targets::positions}, plain::rotary_embedding, {},
+          {{1, {.shares = 0}}, {3, {.shares = 2}}}};
+}
+
 Workload causal_mask() {
   const Desc desc(DType::f32, {12, 128, 128});
   Program program;
@@ -128,7 +141,7 @@ void add_type_rows(Rows& rows) {
                {targets::images},
                plain::normalise_images});
   }
-  for (Workload workload : {dropout(), causal_mask()}) {
+  for (Workload workload : {dropout(), rotary_embedding(), causal_mask()}) {
     workload.only_limit = true;
     add(rows, workload);
   }
