@@ -1,5 +1,19 @@
 subdir('operators')
+
+# The C++ of docs/recipes.md, so that the page cannot go out of date.
+configure_file(
+  input: '../docs/recipes.md',
+  output: 'recipes.inc',
+  command: ['sed', '-n', '/^```cpp$/,/^```$/{/^```/!p}', '@INPUT@'],
+  capture: true,
+)
+
+# Each with the arguments of its test.
+examples = {'recipes': [], 'decoder': ['70']}
 if onednn_dep.found()
-  se_block = executable('se_block', 'se_block.cpp', dependencies: [eltjit_dep, onednn_dep], override_options: test_options)
-  test('example_se_block', se_block, timeout: 120)
+  examples += {'se_block': [], 'transformer_block': ['2', '20']}
 endif
+foreach name, arguments : examples
+  example = executable(name, name + '.cpp', dependencies: [eltjit_dep, onednn_dep], override_options: test_options)
+  test('example_' + name, example, args: arguments, timeout: 120)
+endforeach
