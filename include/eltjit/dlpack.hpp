@@ -16,17 +16,41 @@ namespace eltjit {
 namespace detail {
 
 inline DType type_from_dlpack(DLDataType type) {
-  if (type.lanes == 1) {
-    if (type.code == kDLFloat && type.bits == 32) return DType::f32;
-    if (type.code == kDLBfloat && type.bits == 16) return DType::bf16;
-    if (type.code == kDLFloat && type.bits == 16) return DType::f16;
-    if (type.code == kDLInt && type.bits == 8) return DType::s8;
-    if (type.code == kDLUInt && type.bits == 8) return DType::u8;
+  // kDLBool, kDLFloat8_e4m3fn and kDLFloat8_e5m2, which older headers lack.
+  constexpr int boolean = 6;
+  constexpr int e4m3fn = 10;
+  constexpr int e5m2 = 12;
+  struct Row {
+    int code;
+    int bits;
+    DType type;
+  };
+  constexpr auto rows = std::to_array<Row>({{kDLFloat, 32, DType::f32},
+                                            {kDLBfloat, 16, DType::bf16},
+                                            {kDLFloat, 16, DType::f16},
+                                            {kDLInt, 8, DType::s8},
+                                            {kDLUInt, 8, DType::u8},
+                                            {kDLFloat, 64, DType::f64},
+                                            {kDLInt, 32, DType::s32},
+                                            {kDLInt, 64, DType::s64},
+                                            {boolean, 8, DType::boolean},
+                                            {e4m3fn, 8, DType::f8_e4m3},
+                                            {e5m2, 8, DType::f8_e5m2}});
+  for (const Row& row : rows) {
+    if (type.code == row.code && type.bits == row.bits && type.lanes == 1) return row.type;
   }
   throw Error(Error::Code::unsupported, "from_dlpack: the type (code " + std::to_string(type.code) +
                                             ", bits " + std::to_string(type.bits) + ", lanes " +
-                                            std::to_string(type.lanes) +
-                                            ") is none of f32, bf16, f16, s8 and u8");
+                                            std::to_string(type.lanes) + ") is no DType");
+}
+
+// A Desc would take some absurd numbers for run-time ones.
+inline std::int64_t constant_from_dlpack(std::int64_t number) {
+  if (number >= dynamic(0) && number <= dynamic(max_slots - 1)) {
+    throw Error(Error::Code::invalid_argument,
+                "from_dlpack: an extent or a stride is " + std::to_string(number));
+  }
+  return number;
 }
 
 // DLManagedTensorVersioned, which headers before DLPack 1.0 lack.
@@ -59,19 +83,18 @@ inline Desc from_dlpack(const DLTensor& tensor) {
     throw Error(Error::Code::invalid_argument, "from_dlpack: the rank is negative or the shape is null");
   }
   const DType type = detail::type_from_dlpack(tensor.dtype);
-  for (const std::int64_t extent : std::span(tensor.shape, tensor.ndim <= max_rank ? tensor.ndim : 0)) {
-    // In a Desc, some such values stand for run-time extents.
-    if (extent < 0) throw Error(Error::Code::invalid_argument, "from_dlpack: an extent is negative");
-  }
   const auto rank = static_cast<std::size_t>(tensor.ndim);
-  const Desc dense(type, std::span<const std::int64_t>(tensor.shape, rank));
+  const Dims dims = std::span(tensor.shape, rank);
+  for (const std::int64_t extent : dims) detail::constant_from_dlpack(extent);
+  const Desc dense(type, dims);
   if (tensor.strides == nullptr || dense.bytes() == 0) return dense;
   // A stride that is never taken may be anything, and should not make equal tensors differ.
   std::array<std::int64_t, max_rank> strides{};
   for (std::size_t axis = 0; axis < rank; ++axis) {
-    strides[axis] = tensor.shape[axis] == 1 ? dense.strides()[axis] : tensor.strides[axis];
+    strides[axis] =
+        dims[axis] == 1 ? dense.strides()[axis] : detail::constant_from_dlpack(tensor.strides[axis]);
   }
-  return Desc::strided(type, dense.dims(), std::span(strides).first(rank));
+  return Desc::strided(type, dims, std::span(strides).first(rank));
 }
 
 /// The address of the tensor's first element, which is `data` plus `byte_offset`.

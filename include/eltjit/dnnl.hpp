@@ -16,10 +16,34 @@ namespace eltjit {
 
 namespace detail {
 
-// In the order of DType.
-inline constexpr std::array dnnl_types{dnnl::memory::data_type::f32, dnnl::memory::data_type::bf16,
-                                       dnnl::memory::data_type::f16, dnnl::memory::data_type::s8,
-                                       dnnl::memory::data_type::u8};
+struct DnnlType {
+  DType ours;
+  int theirs;  // By number where some releases of oneDNN 3 lack the name.
+};
+
+inline constexpr DnnlType dnnl_types[] = {
+    {DType::f32, dnnl_f32}, {DType::bf16, dnnl_bf16}, {DType::f16, dnnl_f16},
+    {DType::s8, dnnl_s8},   {DType::u8, dnnl_u8},     {DType::s32, dnnl_s32},
+#if DNNL_VERSION_MAJOR >= 3
+    {DType::f64, dnnl_f64}, {DType::boolean, 8},      {DType::f8_e5m2, 9},
+    {DType::f8_e4m3, 10},   {DType::s64, 16},
+#endif
+};
+
+inline DType type_from_dnnl(dnnl::memory::data_type type) {
+  for (const DnnlType& row : dnnl_types) {
+    if (row.theirs == static_cast<int>(type)) return row.ours;
+  }
+  throw Error(Error::Code::unsupported, "from_dnnl: the type is no DType");
+}
+
+inline dnnl::memory::data_type type_to_dnnl(DType type) {
+  for (const DnnlType& row : dnnl_types) {
+    const auto theirs = static_cast<dnnl::memory::data_type>(row.theirs);
+    if (row.ours == type && dnnl::memory::desc({1}, theirs, dnnl::memory::format_tag::a, true)) return theirs;
+  }
+  throw Error(Error::Code::unsupported, "to_dnnl: this oneDNN's memory has no such type");
+}
 
 // A memory::desc's contents, which 2.x and 3.x give out in different ways.
 struct DnnlLayout {
@@ -101,9 +125,7 @@ inline Desc from_dnnl(const dnnl::memory::desc& desc) {
   };
   const detail::DnnlLayout layout(desc);
   if (!layout.is_strided) throw refuse("the format is undefined, opaque or still `any`");
-  const auto* found = std::find(detail::dnnl_types.begin(), detail::dnnl_types.end(), layout.type);
-  if (found == detail::dnnl_types.end()) throw refuse("the type is none of f32, bf16, f16, s8 and u8");
-  const auto type = static_cast<DType>(found - detail::dnnl_types.begin());
+  const DType type = detail::type_from_dnnl(layout.type);
   for (const auto* values : {&layout.dims, &layout.strides}) {
     if (std::count(values->begin(), values->end(), DNNL_RUNTIME_DIM_VAL) > 0) {
       throw refuse("some dims or strides are known only at run time");
@@ -127,15 +149,22 @@ inline Desc from_dnnl(const dnnl::memory::desc& desc) {
 /// The same tensor as a `memory::desc`; an `Error` if there is none. Placement is lost, and rank 0 becomes
 /// dims {1}.
 inline dnnl::memory::desc to_dnnl(const Desc& desc) {
+  const auto refuse = [](const char* cause) {
+    return Error(Error::Code::unsupported, std::string("to_dnnl: ") + cause);
+  };
+  static_cast<void>(desc.bytes());  // Refuses one that is not bound.
+  if (detail::is_slice(desc))
+    throw refuse("this is a slice; convert the whole tensor, and take its submemory_desc");
   if (desc.dims().empty()) return to_dnnl(Desc(desc.type(), {1}));
-  const dnnl::memory::data_type type = detail::dnnl_types.at(static_cast<std::size_t>(desc.type()));
+  const dnnl::memory::data_type type = detail::type_to_dnnl(desc.type());
   const dnnl::memory::dims dims(desc.dims().begin(), desc.dims().end());
   constexpr bool allow_empty = true;
 
   if (desc.blocks().empty()) {
     const dnnl::memory::dims strides(desc.strides().begin(), desc.strides().end());
+    if (*std::min_element(strides.begin(), strides.end()) < 0) throw refuse("oneDNN has no negative strides");
     dnnl::memory::desc result(dims, type, strides, allow_empty);
-    if (!result) throw Error(Error::Code::unsupported, "to_dnnl: oneDNN refuses these strides");
+    if (!result) throw refuse("oneDNN refuses these strides");
     return result;
   }
   // oneDNN 3 makes a blocked descriptor only from one of its own tags.
@@ -143,7 +172,7 @@ inline dnnl::memory::desc to_dnnl(const Desc& desc) {
     dnnl::memory::desc result(dims, type, static_cast<dnnl::memory::format_tag>(tag), allow_empty);
     if (result && detail::DnnlLayout(result).matches(desc)) return result;
   }
-  throw Error(Error::Code::unsupported, "to_dnnl: oneDNN has no format tag for this blocked layout");
+  throw refuse("oneDNN has no format tag for this blocked layout");
 }
 
 }  // namespace eltjit

@@ -9,7 +9,7 @@
 #include <vector>
 
 #ifndef DLPACK_MAJOR_VERSION
-// Debian 12's header is older than this type. The build on conda-forge's libraries has the real one.
+// Debian 12's header is older than these. The build on conda-forge's libraries has the real ones.
 struct DLManagedTensorVersioned {
   struct {
     std::uint32_t major, minor;
@@ -21,6 +21,10 @@ struct DLManagedTensorVersioned {
 };
 #define DLPACK_FLAG_BITMASK_READ_ONLY 1U
 #define DLPACK_FLAG_BITMASK_IS_COPIED 2U
+#define kDLBool 6
+#define kDLFloat8_e4m3 8
+#define kDLFloat8_e4m3fn 10
+#define kDLFloat8_e5m2 12
 #endif
 
 namespace eltjit {
@@ -51,7 +55,13 @@ TEST_F(Dlpack, MapsEveryType) {
   const std::vector<std::pair<DLDataType, DType>> types{{{kDLBfloat, 16, 1}, DType::bf16},
                                                         {{kDLFloat, 16, 1}, DType::f16},
                                                         {{kDLInt, 8, 1}, DType::s8},
-                                                        {{kDLUInt, 8, 1}, DType::u8}};
+                                                        {{kDLUInt, 8, 1}, DType::u8},
+                                                        {{kDLFloat, 64, 1}, DType::f64},
+                                                        {{kDLInt, 32, 1}, DType::s32},
+                                                        {{kDLInt, 64, 1}, DType::s64},
+                                                        {{kDLBool, 8, 1}, DType::boolean},
+                                                        {{kDLFloat8_e4m3fn, 8, 1}, DType::f8_e4m3},
+                                                        {{kDLFloat8_e5m2, 8, 1}, DType::f8_e5m2}};
   for (const auto& [theirs, ours] : types) {
     tensor.dtype = theirs;
     EXPECT_EQ(from_dlpack(tensor).type(), ours);
@@ -65,6 +75,15 @@ TEST_F(Dlpack, AKernelReadsATransposedViewAtAnOffset) {
   std::vector<float> dense(6);
   copy(from_dlpack(tensor), Desc(DType::f32, {2, 3})).run(data_of(tensor), dense.data());
   EXPECT_EQ(dense, (std::vector<float>{2, 8, 14, 3, 9, 15}));
+}
+
+TEST_F(Dlpack, AKernelReadsAReversedView) {
+  std::array<std::int64_t, 2> strides{-6, -1};
+  tensor.strides = strides.data();
+  tensor.byte_offset = 8 * sizeof(float);
+  std::vector<float> dense(6);
+  copy(from_dlpack(tensor), Desc(DType::f32, {2, 3})).run(data_of(tensor), dense.data());
+  EXPECT_EQ(dense, (std::vector<float>{8, 7, 6, 2, 1, 0}));
 }
 
 TEST_F(Dlpack, AStrideThatIsNeverTakenMayBeAnything) {
@@ -106,9 +125,13 @@ TEST_F(Dlpack, RefusesAnotherMajorVersion) {
 }
 
 TEST_F(Dlpack, RefusesOtherTypes) {
-  for (const DLDataType type : {DLDataType{kDLFloat, 64, 1}, {kDLInt, 32, 1}, {kDLFloat, 32, 4}}) {
+  for (const DLDataType type : {DLDataType{kDLComplex, 64, 1},
+                                {kDLInt, 16, 1},
+                                {kDLUInt, 32, 1},
+                                {kDLFloat8_e4m3, 8, 1},
+                                {kDLFloat, 32, 4}}) {
     tensor.dtype = type;
-    EXPECT_TRUE(refused("none of f32"));
+    EXPECT_TRUE(refused("is no DType"));
   }
 }
 
@@ -118,10 +141,12 @@ TEST_F(Dlpack, RefusesOtherDevices) {
 }
 
 TEST_F(Dlpack, RefusesBadShapes) {
-  std::array<std::int64_t, 2> reversed{3, -1};
-  tensor.strides = reversed.data();
-  EXPECT_TRUE(refused("negative"));
+  std::array<std::int64_t, 2> absurd{3, dynamic(0)};
+  tensor.strides = absurd.data();
+  EXPECT_TRUE(refused("a stride is -"));
   tensor.strides = nullptr;
+  shape[1] = -3;
+  EXPECT_TRUE(refused("negative"));
   tensor.ndim = 9;
   EXPECT_TRUE(refused("rank"));
   tensor.ndim = -1;

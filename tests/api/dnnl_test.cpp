@@ -80,11 +80,14 @@ TEST(Dnnl, ACopyWritesWhatOneDnnsReorderWrites) {
 }
 
 TEST(Dnnl, TypesConvertBothWays) {
-  const std::vector<std::pair<Type, DType>> types{{Type::f32, DType::f32},
-                                                  {Type::bf16, DType::bf16},
-                                                  {Type::f16, DType::f16},
-                                                  {Type::s8, DType::s8},
-                                                  {Type::u8, DType::u8}};
+  const std::vector<std::pair<Type, DType>> types {
+    {Type::f32, DType::f32}, {Type::bf16, DType::bf16}, {Type::f16, DType::f16}, {Type::s8, DType::s8},
+        {Type::u8, DType::u8}, {Type::s32, DType::s32},
+#if DNNL_VERSION_MAJOR >= 3
+        {Type::f64, DType::f64}, {Type::s64, DType::s64}, {Type::f8_e4m3, DType::f8_e4m3},
+        {Type::f8_e5m2, DType::f8_e5m2},
+#endif
+  };
   for (const auto& [theirs, ours] : types) {
     EXPECT_EQ(from_dnnl({{5}, theirs, Tag::a}).type(), ours);
     EXPECT_TRUE(to_dnnl({ours, {5}}) == memory::desc({5}, theirs, Tag::a));
@@ -112,20 +115,30 @@ TEST(Dnnl, AScaleMustBePlacedBesideABlockedTensor) {
 
 TEST(Dnnl, RefusesWhatADescCannotHold) {
   const memory::desc blocked({4, 32, 4, 4}, Type::f32, Tag::nChw16c);
-  const std::vector<std::pair<memory::desc, const char*>> cases{
-      {memory::desc(), "undefined"},
-      {{{2, 3}, Type::f32, Tag::any}, "any"},
-      {{{2, 3}, Type::s32, Tag::ab}, "type"},
-      {{{DNNL_RUNTIME_DIM_VAL, 3}, Type::f32, Tag::ab}, "run time"},
-      {{memory::dims(9, 2), Type::f32, Tag::abcdefghi}, "rank"},
-      {blocked.submemory_desc({2, 32, 4, 4}, {2, 0, 0, 0}), "offset"},
-      {blocked.submemory_desc({4, 16, 4, 4}, {0, 0, 0, 0}), "gaps"}};
+  const std::vector<std::pair<memory::desc, const char*>> cases {
+    {memory::desc(), "undefined"}, {{{2, 3}, Type::f32, Tag::any}, "any"},
+#if DNNL_VERSION_MAJOR >= 3
+        {{{2, 4}, Type::s4, Tag::ab}, "type"},
+#endif
+        {{{DNNL_RUNTIME_DIM_VAL, 3}, Type::f32, Tag::ab}, "run time"},
+        {{memory::dims(9, 2), Type::f32, Tag::abcdefghi}, "rank"},
+        {blocked.submemory_desc({2, 32, 4, 4}, {2, 0, 0, 0}), "offset"}, {
+      blocked.submemory_desc({4, 16, 4, 4}, {0, 0, 0, 0}), "gaps"
+    }
+  };
   for (const auto& item : cases) EXPECT_TRUE(is_refused([&] { from_dnnl(item.first); }, item.second));
 }
 
 TEST(Dnnl, RefusesWhatOneDnnCannotHold) {
   EXPECT_TRUE(is_refused([] { to_dnnl({DType::f32, {2, 8, 3, 64}, "abcD32d"}); }, "no format tag"));
   EXPECT_TRUE(is_refused([] { to_dnnl(Desc::strided(DType::f32, {4, 4}, {1, 2})); }, "strides"));
+  EXPECT_TRUE(is_refused([] { to_dnnl(Desc::strided(DType::f32, {4, 4}, {4, -1})); }, "negative"));
+  EXPECT_TRUE(is_refused([] { to_dnnl({DType::f32, {dynamic(0), 4}}); }, "are bound"));
+  EXPECT_TRUE(is_refused([] { to_dnnl(Desc(DType::f32, {4, 4}).slice(0, 1, 2)); }, "slice"));
+  EXPECT_TRUE(is_refused([] { to_dnnl(Desc(DType::f32, {1, 24}, "aB16b").slice(1, 4, 20)); }, "slice"));
+#if DNNL_VERSION_MAJOR < 3
+  EXPECT_TRUE(is_refused([] { to_dnnl({DType::f64, {4}}); }, "no such type"));
+#endif
 }
 
 }  // namespace
