@@ -53,6 +53,33 @@ class Command(unittest.TestCase):
             self.assertTrue(any("vmulps" in line for line in report["disassembly"]))
             self.assertIn("vzeroupper", self.output("explain", *PROBLEM))
 
+    def test_info_names_the_cpu_and_its_tuning(self) -> None:
+        report = self.report("info")
+        self.assertIn(report["vendor"], ("Intel", "AMD", "other"))
+        self.assertLessEqual(report["last_cache_share"], report["last_cache_bytes"])
+        self.assertIn(report["tuning"], self.output("explain", *PROBLEM))
+
+    def test_check_and_bench_take_types_reductions_views_and_extents(self) -> None:
+        backend = self.report("info")["backend"]
+        for problem in (
+            ["z = select(uniform(k) < 0.1, 0, x) * (index(1) & 3)", "x=double:[3, 40]", "k=int64:[]"],
+            ["z = softmax(x / 8, -1)\nm = mean(x, [0, 1])", "x=bf16:5x33", "--accuracy", "native"],
+            ["z = layer_norm(x, 1, 1e-5f) * g", "x=f32:5x33", "g=f32:33", "-g", "x, g"],
+            ["z = x + y", "x=f32:4x9:-9x-1", "y=f32:4x20.slice(1,5,9)", "z=f32:8x9.slice(0,4,4)"],
+        ):
+            report = self.report("check", *problem)
+            self.assertEqual((report["ok"], report["backend"]), (True, backend), problem)
+            self.assertGreater(self.report("bench", *problem)["timings"][0]["seconds"], 0, problem)
+        report = self.report("explain", "z = x", "x=f32:d0x3")
+        self.assertEqual(report["inputs"][0]["dims"], ["dynamic(0)", 3])
+
+    def test_a_failed_write_is_a_failure(self) -> None:
+        for arguments in (["info"], ["--help"], ["--version"], ["check", *PROBLEM], ["explain", *PROBLEM]):
+            with open("/dev/full", "w") as full:
+                result = subprocess.run([COMMAND, *arguments], stdout=full, stderr=subprocess.PIPE, text=True)
+            self.assertEqual(result.returncode, 2, arguments)
+            self.assertIn("cannot write", result.stderr)
+
     def test_a_mistake_is_named_and_exits_with_2(self) -> None:
         cases: dict[str, list[str]] = {
             "Subcommands": [],
@@ -62,6 +89,9 @@ class Command(unittest.TestCase):
             "'sse' is none of": ["check", *PROBLEM, "--backend", "sse"],
             "--threads": ["bench", *PROBLEM, "--threads", "0"],
             "nothing to time": ["bench", "z = x", "x=f32:0x3"],
+            "up to d1, but gives 1": ["check", "z = x", "x=f32:d0xd1", "-e", "3"],
+            "--extents: in x": ["bench", "z = x", "x=f32:d0", "--extents=-3"],
+            "no tensor has a run-time": ["check", "z = x", "x=f32:3", "-e", "3"],
             "this machine has": ["check", "z = x", "x=f32:1000000x1000000"],
         }
         for message, arguments in cases.items():

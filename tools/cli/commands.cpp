@@ -12,6 +12,7 @@
 #include <unistd.h>
 #include <nlohmann/json.hpp>
 
+#include <bit>
 #include <cstring>
 
 namespace eltjit::cli {
@@ -26,7 +27,10 @@ void print(Format format, const Json& report, const std::string& text) {
 Json list_of(const std::vector<NamedTensor>& tensors) {
   Json list = Json::array();
   for (const auto& [name, desc] : tensors) {
-    list.push_back({{"name", name}, {"type", core::name_of(desc.type())}, {"dims", desc.dims()}});
+    Json dims = Json::array();
+    for (const std::int64_t extent : desc.dims())
+      dims.push_back(extent < 0 ? Json(core::text_of(extent)) : Json(extent));
+    list.push_back({{"name", name}, {"type", core::name_of(desc.type())}, {"dims", dims}});
   }
   return list;
 }
@@ -49,9 +53,32 @@ std::string arguments_of(const Request& request) {
   return joined(request.inputs) + " -> " + joined(request.outputs);
 }
 
+// The constant problem for the job's extents.
+core::Problem resolve_and_bind(const Job& job, const Request& request) {
+  const core::Problem problem = core::resolve(request.program, job.options);
+  const auto needed = static_cast<std::size_t>(std::bit_width(problem.slots));
+  if (needed == 0 && !job.extents.empty())
+    core::reject("--extents: no tensor has a run-time extent, such as d0");
+  if (job.extents.size() != needed) {
+    core::reject("--extents must give a value for each run-time extent up to d", needed - 1, ", but gives ",
+                 job.extents.size());
+  }
+  if (needed == 0) return problem;
+  for (const auto* tensors : {&request.inputs, &request.outputs}) {
+    for (const auto& [name, desc] : *tensors) {
+      try {
+        desc.bind(job.extents);
+      } catch (const Error& error) {
+        core::fail(error.code(), "--extents: in ", name, ", ", error.what());
+      }
+    }
+  }
+  return core::bind(problem, job.extents.data());
+}
+
 // Refuses tensors that would only get the process killed.
 core::Problem resolve_within_memory(const Job& job) {
-  core::Problem problem = core::resolve(job.request().program, job.options);
+  core::Problem problem = resolve_and_bind(job, job.request());
   // The scalar backend's results and tolerances, or oneDNN's temporaries, come on top of the tensors.
   constexpr double gib = 1 << 30;
   double needed = 0;
@@ -78,7 +105,7 @@ bench::Placements placements_of(const Job& job) {
 std::string add_onednn(const Job& job, bench::Comparison& comparison) {
   bench::OneDnnOptions options;
   if (job.backward) {
-    options.backward = {core::resolve(job.forward.program, job.options), job.backward->differentiated};
+    options.backward = {resolve_and_bind(job, job.forward), job.backward->differentiated};
   }
   const std::size_t before = comparison.contenders().size();
   try {
@@ -86,7 +113,8 @@ std::string add_onednn(const Job& job, bench::Comparison& comparison) {
   } catch (const std::exception& error) {
     return error.what();
   }
-  return comparison.contenders().size() == before ? "it has no primitives for this problem" : "";
+  return comparison.contenders().size() == before ? "the benchmark knows no way for it to do this problem"
+                                                  : "";
 }
 
 }  // namespace
@@ -95,19 +123,23 @@ bool check(const Job& job) {
   const core::Problem problem = resolve_within_memory(job);
   const Kernel kernel = compile(job.request().program, job.options);
   const bench::Buffers buffers(problem, placements_of(job));
-  const bench::Arguments arguments = buffers.arguments(problem);
+  bench::Arguments arguments = buffers.arguments(problem);
   std::int64_t elements = 0;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (!problem.tensors[i].is_written()) continue;
     // So that padding which was not written does not pass for zeros.
-    std::memset(arguments[i], 0x7f, problem.tensors[i].bytes);
+    std::memset(static_cast<std::byte*>(arguments[i]) + problem.tensors[i].first_byte, 0x7f,
+                problem.tensors[i].bytes);
     elements += bench::count_of(problem.tensors[i].dims, problem.rank);
   }
+  if (!job.extents.empty()) arguments.push_back(detail::untyped(job.extents.data()));
+  const detail::KernelState& state = detail::KernelAccess::state(kernel);
+  state.signature.check_addresses(arguments.data());
 
   std::string difference;
   try {
     const bench::ThreadCount threads(job.threads);
-    dispatch::run_and_verify(detail::KernelAccess::state(kernel), arguments.data(), nullptr);
+    dispatch::run_and_verify(state, arguments.data(), nullptr);
   } catch (const Error& error) {
     if (error.code() != Error::Code::internal) throw;
     difference = error.what();
@@ -126,7 +158,8 @@ bool check(const Job& job) {
 void benchmark(const Job& job) {
   const core::Problem problem = resolve_within_memory(job);
   if (bench::count_of(problem.dims, problem.rank) == 0) core::reject("the space is empty: nothing to time");
-  bench::Comparison comparison(job.request().program, job.options, job.threads, placements_of(job));
+  bench::Comparison comparison(job.request().program, job.options, job.threads, placements_of(job),
+                               job.extents);
   const std::string no_onednn = add_onednn(job, comparison);
   comparison.add_limit();
   const std::vector<bench::Figure> figures = comparison.measure();

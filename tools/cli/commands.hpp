@@ -5,7 +5,9 @@
 
 #include <eltjit/kernel.hpp>
 
+#include <cstdint>
 #include <optional>
+#include <vector>
 
 namespace eltjit::cli {
 
@@ -15,6 +17,7 @@ struct Job {
   Request forward;
   std::optional<Request> backward;
   Options options;
+  std::vector<std::int64_t> extents;  // The values of the run-time ones.
   int threads = 1;
   bool positive = false;  // Inputs hold no negative value.
   Format format = Format::text;

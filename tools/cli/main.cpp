@@ -5,8 +5,11 @@
 
 #include <CLI/CLI.hpp>
 
+#include <cerrno>
+#include <cstdio>
 #include <iostream>
 #include <map>
+#include <system_error>
 
 namespace eltjit::cli {
 namespace {
@@ -14,7 +17,8 @@ namespace {
 constexpr int exit_difference = 1;
 constexpr int exit_mistake = 2;
 
-const std::map<std::string, Accuracy> accuracies{{"accurate", Accuracy::accurate}, {"fast", Accuracy::fast}};
+const std::map<std::string, Accuracy> accuracies{
+    {"accurate", Accuracy::accurate}, {"fast", Accuracy::fast}, {"native", Accuracy::native}};
 const std::map<std::string, Ties> tie_rules{
     {"first", Ties::first}, {"second", Ties::second}, {"split", Ties::split}};
 
@@ -25,6 +29,7 @@ struct Arguments {
   std::string accuracy = "accurate";
   std::string ties = "first";
   std::vector<std::string> gradient;
+  std::optional<std::string> extents;
   int threads = 1;
   bool positive = false;
   bool json = false;
@@ -41,7 +46,10 @@ CLI::App* add_command(CLI::App& app, const char* name, const char* description, 
 CLI::App* add_problem(CLI::App* command, Arguments& arguments) {
   command->add_option("expression", arguments.expression, "Assignments, such as 't = x * y; z = tanh(t)'")
       ->required();
-  command->add_option("tensors", arguments.tensors, "Each as NAME=TYPE:DIMS[:TAG or :STRIDES][@AXIS]");
+  command->add_option("tensors", arguments.tensors,
+                      "Each as NAME=TYPE:DIMS[:TAG or :STRIDES][@AXIS][.VIEW(...)]");
+  command->add_option("-e,--extents", arguments.extents,
+                      "The values of the run-time extents d0, d1, ..., such as 8,512");
   command->add_option("-b,--backend", arguments.backend, "avx512, avx2, onednn or scalar; default: the best");
   command->add_option("-t,--threads", arguments.threads, "The most threads to use")
       ->check(CLI::Range(1, 1024))
@@ -54,7 +62,7 @@ CLI::App* add_problem(CLI::App* command, Arguments& arguments) {
                    "Take the backward kernel, for inputs such as x,y or all")
       ->delimiter(',')
       ->allow_extra_args(false);
-  command->add_option("--ties", arguments.ties, "Which operand of min or max gets the gradient on a tie")
+  command->add_option("--ties", arguments.ties, "Which of equal extremes gets the gradient")
       ->transform(CLI::IsMember(tie_rules, CLI::ignore_case))
       ->capture_default_str();
   command->add_flag("--positive", arguments.positive, "Use only positive inputs, as log and sqrt want");
@@ -65,6 +73,7 @@ Job job_of(const Arguments& arguments) {
   Job job;
   job.forward = parse_request(arguments.expression, arguments.tensors);
   if (!arguments.gradient.empty()) job.backward = gradient_of(job.forward, arguments.gradient);
+  if (arguments.extents) job.extents = parse_extents(*arguments.extents);
   if (arguments.backend) {
     job.options.backend = core::backend_named(*arguments.backend);
     if (!job.options.backend) {
@@ -118,7 +127,9 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
-    return eltjit::cli::run(argc, argv);
+    const int status = eltjit::cli::run(argc, argv);
+    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+    throw std::system_error(errno, std::generic_category(), "cannot write to stdout");
   } catch (const std::exception& error) {
     std::cerr << "eltjit: " << error.what() << '\n';
     return eltjit::cli::exit_mistake;

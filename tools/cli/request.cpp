@@ -57,22 +57,52 @@ class Builder {
   }
 
   Request build() {
+    // Only the library knows along which axes a result is constant, so a first program spans the space.
+    if (describe_reduced_outputs(make_program())) make_program();
+    return std::move(request_);
+  }
+
+ private:
+  core::Problem make_program() {
+    request_.program = Program();
+    request_.outputs.clear();
+    values_.clear();
     for (const NamedTensor& input : request_.inputs) values_[input.name] = request_.program.input(input.desc);
     for (const Statement& statement : statements_) {
       const Value value = values_[statement.target] = evaluate(statement);
       const NamedTensor* described = find(described_, statement.target);
       if (described == nullptr && read_later_.contains(statement.target)) continue;
-      const Desc desc = described != nullptr ? described->desc
-                        : statement.is_sum   ? Desc(DType::f32, {})
-                                             : whole_space();
+      const Desc desc = described != nullptr ? described->desc : default_desc(statement, value.type());
       request_.outputs.push_back({std::string(statement.target), desc});
       statement.is_sum ? request_.program.sum(desc, value) : request_.program.output(desc, value);
     }
-    with_legend(request_.inputs, request_.outputs, [&] { return core::resolve(request_.program, {}); });
-    return std::move(request_);
+    return with_legend(request_.inputs, request_.outputs,
+                       [&] { return core::resolve(request_.program, {}); });
   }
 
- private:
+  // An output that follows from a reduction has extent 1 wherever it is constant. Returns whether any does.
+  bool describe_reduced_outputs(const core::Problem& problem) {
+    std::vector<bool> is_reduced;
+    for (const core::Node& node : problem.nodes) {
+      is_reduced.push_back(
+          node.kind == core::Node::Kind::reduction ||
+          std::ranges::any_of(node.operands, [&](int it) { return it >= 0 && is_reduced[it]; }));
+    }
+    const std::size_t before = described_.size();
+    for (std::size_t i = 0; i < request_.outputs.size(); ++i) {
+      const auto& [name, desc] = request_.outputs[i];
+      const int value = problem.tensors[request_.inputs.size() + i].value;
+      if (find(described_, name) != nullptr || assigned_.at(name)->is_sum || !is_reduced[value]) continue;
+      core::Extents dims = problem.dims;
+      for (int axis = 0; axis < problem.rank; ++axis) {
+        if ((problem.nodes[value].axes >> axis & 1U) == 0) dims[axis] = 1;
+      }
+      if (dims != problem.dims)
+        described_.push_back({name, {desc.type(), std::span(dims).first(problem.rank)}});
+    }
+    return described_.size() > before;
+  }
+
   void sort_names() {
     for (const Statement& statement : statements_) {
       for (const Step& step : statement.steps) {
@@ -91,33 +121,45 @@ class Builder {
       read_later_.insert(name);
     } else if (find(described_, name) != nullptr) {
       read_first_.insert(name);
-    } else {
+    } else if (!constant_named(name)) {
       mistake_at(expression_, place, text + " is not described; add an argument like " + text + "=f32:2x3");
     }
   }
 
-  Value evaluate(const Statement& statement) const {
+  Value evaluate(const Statement& statement) {
     std::vector<Value> stack;
     for (const Step& step : statement.steps) {
       if (const auto* name = std::get_if<std::string_view>(&step.action)) {
-        stack.push_back(values_.at(*name));
-      } else if (const auto* constant = std::get_if<float>(&step.action)) {
-        stack.emplace_back(*constant);
+        stack.push_back(values_.contains(*name) ? values_.at(*name) : Value(*constant_named(*name)));
+      } else if (const auto* constant = std::get_if<Value>(&step.action)) {
+        stack.push_back(*constant);
       } else {
-        apply(std::get<Op>(step.action), step.place, stack);
+        apply(std::get<Call>(step.action), step.place, stack);
       }
     }
     return stack.back();
   }
 
-  void apply(Op op, std::size_t place, std::vector<Value>& stack) const {
-    const std::size_t first = stack.size() - core::operator_of(op).arity;
+  void apply(const Call& call, std::size_t place, std::vector<Value>& stack) {
     try {
-      stack[first] = call(op, std::span(stack).subspan(first));
+      const Value result = call.apply(request_.program, std::span(stack).last(call.arity));
+      stack.resize(stack.size() - call.arity);
+      stack.push_back(result);
     } catch (const Error& error) {
       mistake_at(expression_, place, error.what());
     }
-    stack.resize(first + 1);
+  }
+
+  Desc default_desc(const Statement& statement, DType value_type) const {
+    if (statement.is_sum && core::is_integer(value_type)) return {DType::s64, {}};
+    if (statement.is_sum) return {value_type == DType::f64 ? DType::f64 : DType::f32, {}};
+    const Desc model = whole_space();
+    const auto* last = std::get_if<Call>(&statement.steps.back().action);
+    if (last != nullptr && last->cast_type) return model.with_type(*last->cast_type);
+    // Among floats, a comparison is stored as 1 or 0.
+    const DType loaded = core::value_type_of(model.type());
+    const bool fits = loaded == value_type || (loaded == DType::f32 && value_type == DType::boolean);
+    return fits ? model : model.with_type(value_type);
   }
 
   // That of the first full-size input; with none, row-major in the first input's type.
@@ -150,15 +192,18 @@ class Builder {
 
 std::vector<int> choose_inputs(const std::vector<NamedTensor>& inputs, std::span<const std::string> names) {
   std::vector<int> chosen;
-  for (const std::string& name : names) {
+  for (const std::string& spaced : names) {
+    Scanner scanner(spaced);
+    const std::string_view name = scanner.name();
+    if (!scanner.at_end()) core::reject("--gradient: '", spaced, "' is not an input");
+    if (name.empty()) continue;
     if (const NamedTensor* input = find(inputs, name)) {
       chosen.push_back(static_cast<int>(input - inputs.data()));
       continue;
     }
     if (name != "all") core::reject("--gradient: ", name, " is not an input");
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const DType type = inputs[i].desc.type();
-      if (type != DType::s8 && type != DType::u8) chosen.push_back(static_cast<int>(i));
+      if (core::is_floating(inputs[i].desc.type())) chosen.push_back(static_cast<int>(i));
     }
   }
   if (chosen.empty()) core::reject("--gradient: there is no floating-point input");
