@@ -13,6 +13,16 @@ namespace eltjit {
 using detail::KernelAccess;
 using detail::KernelState;
 
+namespace {
+
+// Out of line, so that its frame costs an ordinary run nothing.
+[[gnu::noinline]] void verify(const KernelState& state, void* const* arguments, const detail::Pool* pool) {
+  const core::FloatMode mode(core::FloatMode::Subnormals::as_the_caller_has_them);
+  dispatch::run_and_verify(state, arguments, pool);
+}
+
+}  // namespace
+
 const KernelState& KernelAccess::state(const Kernel& kernel) {
   if (!kernel.state_) throw Error(Error::Code::invalid_argument, "the kernel was moved from");
   return *kernel.state_;
@@ -33,10 +43,7 @@ void Kernel::execute(std::span<void* const> pointers, const detail::Pointee* poi
   const KernelState& state = KernelAccess::state(*this);
   state.signature.check_types(pointers.size(), pointees);
   state.signature.check_addresses(pointers.data());
-  if (state.verifies) [[unlikely]] {
-    const core::FloatMode mode(core::FloatMode::Subnormals::as_the_caller_has_them);
-    return dispatch::run_and_verify(state, pointers.data(), pool);
-  }
+  if (state.verifies) return verify(state, pointers.data(), pool);
   dispatch::run_checked(state, pointers.data(), pool);
 }
 

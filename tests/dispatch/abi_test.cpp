@@ -1,4 +1,4 @@
-// Generated code leaves the registers as the ABI wants, and stays within its stack.
+// Generated code leaves the registers as the ABI wants, chains its frames and stays within its stack.
 #include "dispatch/kernel_state.hpp"
 #include "jit/generate.hpp"
 #include "jit/runtime/code_memory.hpp"
@@ -7,6 +7,9 @@
 #include "tests/support/backends.hpp"
 #include "tests/support/tensor.hpp"
 
+#include <sys/mman.h>
+
+#include <csignal>
 #include <cstddef>
 #include <cstring>
 
@@ -70,7 +73,10 @@ void observe(Probe& probe) {
   caller.entry<void (*)()>(16)();
 }
 
+bool starts_with_endbr64(const void* function) { return std::memcmp(function, "\xF3\x0F\x1E\xFA", 4) == 0; }
+
 void expect_good_guest(const void* function, const Arguments& arguments) {
+  EXPECT_TRUE(starts_with_endbr64(function));
   const GuardedMemory stack(jit::max_stack_bytes + 4096);
   const std::span<std::byte> beyond = stack.all().first(4096 - sizeof arguments);
   Probe probe{.function = function, .arguments = arguments, .stack_top = std::to_address(stack.all().end())};
@@ -138,6 +144,97 @@ TEST(Abi, HoldsWithThousandsOfLiveValues) {
   for (auto value = values.rbegin(); value != values.rend(); ++value) total += *value;
   program.output(x, total);
   expect_good_guest(program, {x, x});
+}
+
+// What a frame-pointer unwinder finds at a fault, down to the frame pointer that `observe` sets.
+struct Backtrace {
+  std::span<std::byte> trap;
+  std::span<std::byte> stack;
+  std::vector<const std::uint8_t*> return_addresses;
+  const void* last_frame = nullptr;
+  bool is_complete = false;
+};
+Backtrace* backtrace_to_take = nullptr;
+
+void take_backtrace(int /*signal*/, siginfo_t* /*info*/, void* context) {
+  struct Frame {
+    const Frame* callers;
+    const std::uint8_t* return_address;
+  };
+  Backtrace& trace = *backtrace_to_take;
+  const auto* frame =
+      reinterpret_cast<const Frame*>(static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_RBP]);
+  const auto is_on_stack = [&] {
+    return reinterpret_cast<std::uintptr_t>(frame) - reinterpret_cast<std::uintptr_t>(trace.stack.data()) <
+           trace.stack.size();
+  };
+  for (; is_on_stack() && trace.return_addresses.size() < trace.return_addresses.capacity();
+       frame = frame->callers) {
+    trace.last_frame = frame;
+    trace.return_addresses.push_back(frame->return_address);
+  }
+  trace.is_complete = reinterpret_cast<std::uintptr_t>(frame) == sentinel + 1;
+  mprotect(trace.trap.data(), trace.trap.size(), PROT_READ | PROT_WRITE);
+}
+
+// Stops the code at its first read of `trap`.
+void expect_chained_frames(const jit::Code& code, std::size_t entry, const Arguments& arguments,
+                           std::span<std::byte> trap) {
+  const GuardedMemory stack(2 * jit::max_stack_bytes);
+  Backtrace trace{.trap = trap, .stack = stack.all(), .return_addresses = {}};
+  trace.return_addresses.reserve(8);
+  backtrace_to_take = &trace;
+  struct sigaction handler {};
+  struct sigaction before {};
+  handler.sa_sigaction = take_backtrace;
+  handler.sa_flags = SA_SIGINFO;
+  sigaction(SIGSEGV, &handler, &before);
+  mprotect(trap.data(), trap.size(), PROT_NONE);
+  Probe probe{.function = code.entry<const void*>(entry),
+              .arguments = arguments,
+              .stack_top = std::to_address(stack.all().end())};
+  observe(probe);
+  sigaction(SIGSEGV, &before, nullptr);
+
+  ASSERT_TRUE(trace.is_complete);
+  ASSERT_EQ(trace.last_frame, static_cast<void**>(probe.stack_before) - 2)
+      << "the caller is not in the chain";
+  trace.return_addresses.pop_back();
+  for (const std::uint8_t* address : trace.return_addresses) {
+    EXPECT_TRUE(address > code.bytes().data() && address < std::to_address(code.bytes().end()));
+  }
+}
+
+TEST(Abi, FramesAreChainedUpToTheCaller) {
+  // With no stack, with saved registers and spills, and with several passes.
+  for (const auto& [rows, inputs, sums] :
+       {std::tuple{1, 1, false}, {3, 20, false}, {3, 20, true}, {1024, 1, true}}) {
+    const Desc x = floats({rows, 300});
+    Program program;
+    Value total;
+    for (int i = 0; i < inputs; ++i)
+      total += erf(program.input({DType::f32, x.dims(), i % 2 == 0 ? "ab" : "ba"}));
+    sums ? program.sum(floats({1, 300}), total) : program.output(x, total);
+    const GuardedMemory input(x.bytes());
+    const GuardedMemory output(x.bytes());
+    Arguments pointers{};
+    *std::fill_n(pointers.begin(), inputs, input.all().data()) = output.all().data();
+    for (const Backend backend : generated_backends()) {
+      const Kernel kernel = compile(program, {backend});
+      const detail::KernelState& state = detail::KernelAccess::state(kernel);
+      const std::size_t array_entry =
+          reinterpret_cast<std::uintptr_t>(state.array_entry) - state.code->entry<std::uintptr_t>(0);
+      expect_chained_frames(*state.code, state.direct_entry, pointers, input.all());
+      expect_chained_frames(*state.code, array_entry, {static_cast<void*>(pointers.data())}, input.all());
+    }
+  }
+}
+
+TEST(Abi, AFallbacksStubIsALandingPadWithAFrame) {
+  const Kernel kernel = adder(3, {Backend::scalar});
+  const auto* stub = reinterpret_cast<const char*>(kernel.function<void, void, void>());
+  EXPECT_TRUE(starts_with_endbr64(stub));
+  EXPECT_EQ(std::string_view(stub + 4, 4), "\x55\x48\x89\xE5");  // push rbp; mov rbp, rsp
 }
 
 }  // namespace

@@ -43,6 +43,36 @@ TEST(Allocation, AHitAndARunNeedNone) {
   EXPECT_EQ(allocations, before);
 }
 
+TEST(Allocation, NorDoesARunWithExtentsOrAWorkspaceOnTheStack) {
+  const Desc x = floats({dynamic(0), dynamic(1)});
+  Program program;
+  program.output(x, softmax(program.input(x), {-1}));
+  const Kernel kernel = compile(program);
+  if (kernel.backend() > Backend::avx2) GTEST_SKIP() << "fallbacks allocate";
+  std::vector<float> data(threaded_size);
+  const std::int64_t before = allocations;
+  for (const std::int64_t rows : {1, 2, 1024}) {
+    const std::array<std::int64_t, 2> extents{rows, threaded_size / rows};
+    kernel.run_on(in_reverse, data.data(), data.data(), extents.data());
+    kernel.function<float, float, const std::int64_t>()(data.data(), data.data(), extents.data());
+    EXPECT_FLOAT_EQ(data.back(), 1.0F / extents[1]);
+  }
+  EXPECT_EQ(allocations, before);
+}
+
+TEST(Allocation, AFailureOfAWorkspaceIsAnErrorBeforeAnyWrite) {
+  const Desc x = floats({2, 1 << 17});
+  const Kernel kernel = compile(crossed_reductions(x));
+  std::vector<float> data(2 << 17, 2);
+  const auto run_short_of_memory = [&] {
+    first_failure = last_failure = allocations;
+    kernel.run(data.data(), data.data());
+  };
+  EXPECT_TRUE(fails(run_short_of_memory, "memory", Error::Code::out_of_memory));
+  first_failure = never;
+  EXPECT_EQ(std::ranges::count(data, 2.0F), data.size());
+}
+
 // Returns whether the making got as far as allocation number `first`.
 bool make_with_failures(const Options& options, std::int64_t first, bool keeps_failing) {
   const EmptyCache cache;

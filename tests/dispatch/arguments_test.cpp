@@ -119,6 +119,7 @@ View random_view(std::mt19937& random) {
   tensor.strides = {upto(40), upto(12), upto(5) - 1};
   const int block = upto(3);
   if (block > 1) tensor.blocks = {{1, block}};
+  tensor.padded_axes = block > 1 ? 1U << 1 : 0;
   const int size = core::size_of(tensor.type);
   for (int i = 0; i < tensor.dims[0]; ++i) {
     for (int j = 0; j * block < tensor.dims[1]; ++j) {

@@ -25,6 +25,20 @@ inline Kernel adder(std::int64_t size, const Options& options = {}) {
   return binary(Op::add, x, x, x, options);
 }
 
+// Each reduction needs all of the one before, so no row or column can be finished by itself.
+inline Program crossed_reductions(const Desc& matrix) {
+  Program program;
+  const Value x = program.input(matrix);
+  const Value columns = reduce_sum(x, {0});
+  program.output(matrix, reduce_max(reduce_max(columns - x, {1}) + columns - 2, {1}));
+  return program;
+}
+
+// A pool that has no threads.
+inline void in_reverse(int count, detail::Task task) {
+  while (count > 0) task(--count);
+}
+
 // Whether `call(x, y, z)` adds vectors of that size.
 template <class Call>
 bool adds_through(const Call& call, std::int64_t size) {

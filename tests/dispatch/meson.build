@@ -8,6 +8,7 @@ dispatch_test = executable(
   'arguments_test.cpp',
   'cache_test.cpp',
   'choice_test.cpp',
+  'extents_test.cpp',
   'float_mode_test.cpp',
   'memory_test.cpp',
   'openmp_test.cpp',

@@ -104,6 +104,15 @@ TEST(Pool, MayEndItsThread) {
   std::array<void*, 3> pointers{data.data(), data.data(), data.data()};
   const Kernel add = adder(threaded_size);
   EXPECT_TRUE(exits_cleanly([&] { add.run_on([](int, auto) { pthread_exit(nullptr); }, pointers); }));
+
+  eltjit_desc* x = nullptr;
+  eltjit_kernel* kernel = nullptr;
+  ASSERT_EQ(eltjit_desc_create(ELTJIT_F32, 1, &threaded_size, nullptr, &x), ELTJIT_OK);
+  ASSERT_EQ(eltjit_binary(ELTJIT_OP_ADD, x, x, x, nullptr, &kernel), ELTJIT_OK);
+  const auto end_thread = [](void*, int, eltjit_task, void*) { pthread_exit(nullptr); };
+  EXPECT_TRUE(exits_cleanly([&] { eltjit_kernel_run_on(kernel, end_thread, nullptr, 3, pointers.data()); }));
+  eltjit_kernel_destroy(kernel);
+  eltjit_desc_destroy(x);
   EXPECT_TRUE(adds(add, threaded_size));
 }
 

@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::size_t page = 4096;
 // As docs/guarantees.md states it.
-constexpr std::size_t stack_to_generate = 64 << 10;
+constexpr std::size_t stack_to_generate = 128 << 10;
 
 struct Outcome {
   int status = -1;
@@ -65,14 +65,11 @@ TEST(Stack, ThatIsTooSmallFaultsAtItsGuard) {
   program.sum(floats({1, 1800}), program.input(x));
   const std::vector<float> data(x.bytes() / sizeof(float), 1);
   std::vector<float> sums(1800);
-  const auto in_turn = [](int count, auto task) {
-    for (int i = 0; i < count; ++i) task(i);
-  };
   for (const Backend backend : generated_backends()) {
     const Kernel kernel = compile(program, {backend});
     const std::array<std::function<void()>, 3> ways{
         [&] { kernel.run(data.data(), sums.data()); },
-        [&] { kernel.run_on(in_turn, data.data(), sums.data()); },
+        [&] { kernel.run_on(in_reverse, data.data(), sums.data()); },
         [&] { kernel.function<const float, float>()(data.data(), sums.data()); }};
     for (const std::function<void()>& way : ways) {
       const Outcome ample = on_fiber(336 << 10, way);
