@@ -116,7 +116,7 @@ class Generator {
       emit_array_entry(a_);
     }
     code.schedule.variants.back().passes.push_back({a_.getSize(), pass.tasks});
-    emit_pass_entry(a_, parameters_.count());
+    emit_pass_entry(a_, parameters_.count(), !pass.is_shared && !is_one_pass_);
     if (!is_one_pass_) return;
     a_.jmp(entered);
     code.direct_entry = a_.getSize();

@@ -51,8 +51,16 @@ void emit_variant(Assembler& a, int arguments, const Schedule::Variant& variant)
 
 }  // namespace
 
-void emit_pass_entry(Assembler& a, int arguments) {
+void emit_pass_entry(Assembler& a, int arguments, bool runs_once) {
   a.endbr64();
+  if (runs_once) {
+    Xbyak::Label has_last_step;
+    a.xor_(a.esi, a.edx);
+    a.test(a.esi, pass_steps);
+    a.jnz(has_last_step);
+    a.ret();
+    a.L(has_last_step);
+  }
   a.mov(a.rax, a.rdi);
   a.mov(a.r10, a.rsi);
   a.mov(a.r11, a.rdx);

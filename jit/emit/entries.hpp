@@ -8,7 +8,8 @@
 namespace eltjit::jit {
 
 // From an array of arguments and, in rsi and rdx, a range of steps. Falls into what follows.
-void emit_pass_entry(Assembler& a, int arguments);
+// With `runs_once`, only the range that has the last step does.
+void emit_pass_entry(Assembler& a, int arguments, bool runs_once);
 
 // From one parameter an argument, for all steps. Falls into what follows.
 void emit_direct_entry(Assembler& a, int arguments, bool is_shared);

@@ -24,6 +24,17 @@ std::int64_t points_inside(const Loop& loop, const Appetite& appetite) {
   return std::max<std::int64_t>(points, 1);
 }
 
+// Whether more indices of a loop leave threads enough blocks, and leave every tile and so every sum as it is.
+bool can_stream_rows(const Loop& loop, std::int64_t held, const Appetite& appetite) {
+  bool is_dense = false;
+  for_each_member(loop.strides.non_zero(),
+                  [&](int tensor) { is_dense = is_dense || loop.strides[tensor] == 1; });
+  const std::int64_t inside = points_inside(loop, appetite);
+  return !is_dense && inside >= Tuning::narrow_run_points &&
+         capped_product(held, inside) >= Tuning::block_points / 2 &&
+         loop.length() >= appetite.streams * Tuning::many_threads / 4;
+}
+
 // How many indices of a loop a block takes, beside the `held` points of the loops inside it: enough to hide
 // the waits between phases, and to read the memory in runs.
 std::int64_t share_of(const Loop& loop, std::int64_t held, const Appetite& appetite) {
@@ -32,7 +43,9 @@ std::int64_t share_of(const Loop& loop, std::int64_t held, const Appetite& appet
   std::int64_t for_runs = ceil_div(Tuning::narrow_run_points, run);
   if (!appetite.has_later_sweep || capped_product(for_runs, swept) > Tuning::points_in_l2)
     for_runs = ceil_div(appetite.has_later_sweep ? Tuning::block_points / 8 : Tuning::block_points, run);
-  const std::int64_t wanted = power_of_two_above(std::max(for_runs, ceil_div(appetite.wanted_points, swept)));
+  const std::int64_t for_streams = can_stream_rows(loop, held, appetite) ? appetite.streams : 1;
+  const std::int64_t wanted =
+      power_of_two_above(std::max({for_runs, for_streams, ceil_div(appetite.wanted_points, swept)}));
   const std::int64_t fitting = std::max<std::int64_t>(appetite.room / held, 1);
   if (loop.extent.is_constant() && loop.length() <= std::min(fitting, wanted + wanted / 2))
     return loop.length();

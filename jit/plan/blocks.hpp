@@ -21,6 +21,7 @@ struct Appetite {
   std::int64_t wanted_points = Tuning::block_points;
   std::int64_t room = unbounded;  // The most outer points that the stack holds.
   bool has_later_sweep = false;
+  std::int64_t streams = 1;  // Long rows that one sweep would like to take in turn.
 };
 
 Appetite appetite_of(const Context& context, const Stage& stage, std::span<const Tensor> tensors,

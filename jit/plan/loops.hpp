@@ -27,7 +27,9 @@ struct Loop {
   Size trips() const { return extent / step; }
   // The extent, or a guess at it.
   std::int64_t length() const {
-    return extent.is_constant() || limit == unbounded ? extent.estimate() : limit;
+    constexpr std::int64_t several_vectors = 64;
+    if (extent.is_constant()) return extent.constant();
+    return limit == unbounded ? std::max(extent.estimate(), several_vectors) : limit;
   }
   bool is_unrolled() const { return extent == step; }
 };

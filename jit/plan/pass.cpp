@@ -165,6 +165,8 @@ class PassBuilder {
     }
     Appetite appetite = appetite_of(context_, stage_, tensors_, phases_.lasting);
     appetite.room = room;
+    if (stage_.sweeps == 1 && stage_.carried.empty())
+      appetite.streams = context_.target.tuning.in_memory.streams;
     std::vector<Blocks> all;
     for (Box& box : boxes) cut_into_blocks(std::move(box), appetite, all);
     for (Blocks& blocks : all) {
