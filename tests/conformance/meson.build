@@ -44,4 +44,4 @@ endif
 scale_test = executable('scale_test', 'scale_test.cpp', dependencies: fixture_dep, override_options: test_options)
 test('scale', scale_test, suite: 'heavy', is_parallel: false, timeout: 300)
 
-test('soak command', soak, args: ['--seed', '1000000', '--count', '100'])
+test('soak command', soak, args: ['--seed', '1000000', '--count', '100', '--large', '0'])

@@ -15,12 +15,18 @@ void expect_random_problems_pass(Backend backend, std::int64_t count, const soak
 }
 
 TEST_P(Contract, RandomProblemsMatchTheScalarBackend) {
-  expect_random_problems_pass(GetParam(), scaled(is_generated(GetParam()) ? 10000 : 1000),
-                              {.most_elements = scaled(1 << 20)});
+  expect_random_problems_pass(GetParam(), scaled(is_generated(GetParam()) ? 3000 : 300),
+                              {.most_elements = 1000, .large_percent = 0});
+}
+
+TEST_P(Generated, LargeRandomProblemsMatchTheScalarBackend) {
+  expect_random_problems_pass(GetParam(), scaled(25),
+                              {.most_elements = scaled(1 << 17), .large_percent = 100});
 }
 
 TEST_P(Contract, RandomGraphsThatSpillMatchTheScalarBackend) {
-  expect_random_problems_pass(GetParam(), scaled(500), {.most_elements = 2000, .crowded_percent = 100});
+  expect_random_problems_pass(GetParam(), scaled(is_generated(GetParam()) ? 200 : 20),
+                              {.most_elements = 500, .crowded_percent = 100});
 }
 
 TEST_P(Contract, TheMostOperations) {

@@ -1,8 +1,11 @@
 #include "tools/soak/buffers.hpp"
 
+#include "ref/walk.hpp"
 #include "tests/support/guarded_memory.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <limits>
 #include <map>
 #include <sstream>
@@ -121,8 +124,8 @@ Buffers::Place Buffers::pick_place(Random& random, std::size_t index, const core
   return {bytes, {bytes.begin() - std::min(start, margin), bytes.end() + std::min(slack - start, margin)}};
 }
 
-Buffers::Buffers(Random& random, const Case& made, const ref::Schedule& schedule, core::SlotSet slots)
-    : problem_(schedule.problem) {
+Buffers::Buffers(Random& random, const Case& made, const core::Problem& problem, const core::Problem& bound)
+    : problem_(bound) {
   const Flavour flavour =
       random.one_of({Flavour::ordinary, Flavour::ordinary, Flavour::tied, Flavour::wide, Flavour::hostile});
   for (std::size_t i = 0; i < problem_.tensors.size(); ++i) {
@@ -130,7 +133,8 @@ Buffers::Buffers(Random& random, const Case& made, const ref::Schedule& schedule
     initial_.push_back(tensor.is_written() ? Bytes(tensor.bytes, untouched)
                                            : random_input(random, tensor, problem_.rank, flavour));
     places_.push_back(pick_place(random, i, tensor));
-    for (std::size_t input = 0; tensor.role == core::Role::output && input < made.inputs.size(); ++input) {
+    const bool spans_the_space = problem.tensors[i].role == core::Role::output;
+    for (std::size_t input = 0; spans_the_space && input < made.inputs.size(); ++input) {
       const bool is_free =
           made.inputs[input] == made.outputs[i - made.inputs.size()] && !places_[input].is_overwritten;
       if (!is_free || random.chance(60)) continue;
@@ -142,9 +146,9 @@ Buffers::Buffers(Random& random, const Case& made, const ref::Schedule& schedule
     arguments_.push_back(
         tensor.role == core::Role::unread_input ? nullptr : pointer_to(tensor, places_[i].bytes.data()));
   }
-  if (slots == 0) return;
+  if (problem.slots == 0) return;
   // They end at a guard page too, with the last that is in use.
-  const std::size_t count = std::bit_width(slots);
+  const std::size_t count = std::bit_width(problem.slots);
   extents_ = {reinterpret_cast<std::int64_t*>(
                   pages_for(core::max_tensors, 1024).last(count * sizeof(std::int64_t)).data()),
               count};

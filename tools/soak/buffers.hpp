@@ -1,7 +1,7 @@
 // The memory of one case's arguments.
 #pragma once
 
-#include "ref/schedule.hpp"
+#include "core/problem.hpp"
 #include "tools/soak/random_case.hpp"
 
 #include <cstddef>
@@ -17,8 +17,8 @@ using Bytes = std::vector<std::byte>;
 // The pages are shared, so only one Buffers may be in use at a time.
 class Buffers {
  public:
-  // `slots` are those of the kernel, whose problem `schedule` has with its extents bound.
-  Buffers(Random& random, const Case& made, const ref::Schedule& schedule, core::SlotSet slots);
+  // `bound` is `problem` with the case's run-time extents.
+  Buffers(Random& random, const Case& made, const core::Problem& problem, const core::Problem& bound);
 
   // Gives the inputs their random values, with NaN in padding and gaps. Returns the kernel's arguments.
   std::span<void* const> reset();

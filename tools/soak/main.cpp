@@ -44,7 +44,7 @@ std::string options_for(std::uint64_t seed, Backend backend, const Scope& scope)
   }
   return "--backend " + std::string(core::name_of(backend)) + " --with " +
          (features.empty() ? "none" : features) + " --max-elements " + std::to_string(scope.most_elements) +
-         " --count 1 --seed " + std::to_string(seed);
+         " --large " + std::to_string(scope.large_percent) + " --count 1 --seed " + std::to_string(seed);
 }
 
 // Returns the number of failures.
@@ -110,6 +110,9 @@ int run(int argc, char** argv) {
       ->capture_default_str();
   app.add_option("-m,--max-elements", request.scope.most_elements, "The largest iteration space")
       ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  app.add_option("-l,--large", request.scope.large_percent, "The percentage of large spaces")
+      ->check(CLI::Range(0, 100))
       ->capture_default_str();
   app.add_flag("-v,--verbose", request.is_verbose, "Explain each problem before it runs");
   CLI11_PARSE(app, argc, argv);

@@ -17,11 +17,10 @@ Features pick_features(Random& random, Features allowed) {
   return allowed;
 }
 
-// Mostly small, so that many are tried, and now and then large enough for threads, chunks and long rows.
-std::int64_t pick_size(Random& random, const Scope& scope, bool reduces, int operations) {
-  const int doublings = random.chance(97)                  ? random.between(3, 11)
-                        : random.chance(reduces ? 70 : 95) ? random.between(12, 15)
-                                                           : random.between(17, 19);
+// Mostly small, so that many are tried.
+std::int64_t pick_size(Random& random, const Scope& scope, int operations) {
+  const int doublings = !random.chance(scope.large_percent) ? random.between(3, 11)
+                                                            : random.one_of({13, 14, 15, 16, 17, 17, 18, 19});
   return std::clamp<std::int64_t>((std::int64_t{2} << doublings) / (2 + operations / 8), 1,
                                   scope.most_elements);
 }
@@ -52,7 +51,7 @@ Case random_case(Random& random, const Scope& scope) {
   const int outputs = has_many_tensors ? random.between(1, 8) : random.one_of({1, 1, 1, 1, 1, 2, 2, 3});
   int reductions = features.reductions ? random.one_of({1, 1, 1, 1, 2, 2, 3, 5}) : 0;
   const int cost = operations + 4 * (crowd + inputs + outputs + reductions - 2);
-  RandomTensors tensors(random, features, pick_size(random, scope, features.reductions, cost));
+  RandomTensors tensors(random, features, pick_size(random, scope, cost));
   if (tensors.rank() == 0) reductions = 0;
 
   Case made;

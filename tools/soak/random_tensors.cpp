@@ -90,6 +90,9 @@ RandomTensors::Shape RandomTensors::pick_space(std::int64_t most_elements) {
     std::int64_t& extent = space[random_.below(std::ssize(space))];
     if (extent > 3 || random_.chance(10)) extent = (extent + 1) / 2;
   }
+  if (!space.empty() && most_elements > 2048) {
+    space[random_.below(std::ssize(space))] *= most_elements / product(space);
+  }
   if (!space.empty() && random_.chance(1)) space[random_.below(std::ssize(space))] = 0;
   return space;
 }

@@ -31,6 +31,8 @@ struct Scope {
   std::int64_t most_elements = 1 << 20;
   // Of the graphs, those that keep more values alive than there are registers.
   int crowded_percent = 2;
+  // Of the spaces, those of thousands of points and more, for threads, chunks and long rows.
+  int large_percent = 2;
   Features features = {};  // Each problem takes some of them.
 };
 
