@@ -22,6 +22,7 @@ class Lowering {
       : pass_(pass), builder_(target, hoists), budget_(budget) {
     for (int tensor = 0; tensor < std::ssize(pass.tensors); ++tensor) {
       if (pass.tensors[tensor].kind == Tensor::Kind::scratch) buffers_ |= only(tensor);
+      if (std::ranges::count(pass.tensors[tensor].digits, 0, &Digit::stride) > 0) repeated_ |= only(tensor);
     }
   }
 
@@ -56,7 +57,8 @@ class Lowering {
     for_each_member(scope.repeats ? moved : 0, [&](int tensor) {
       scope.strides.set(tensor, loop.strides[tensor] * (piece.step * unit_of(pass_.tensors[tensor])));
     });
-    builder_.enter(scope, moved);
+    // A tensor that only repeats along this loop is empty if the loop is.
+    builder_.enter(scope, moved | (piece.trips.is_constant() ? 0 : repeated_));
   }
 
   // With `is_shared`, each task comes here with a range of its own.
@@ -104,11 +106,18 @@ class Lowering {
     if (depth + 1 < nest.loops.size())
       return add({done, loop.extent - done, 1, std::min(loop.step - 1, loop.limit)});
 
-    // A row of run-time length ends in single vectors, and then in one under a mask or else in single points.
+    // A row of run-time length ends in shorter tiles, and then in a vector under a mask or else in single
+    // points.
     const std::int64_t lanes = builder_.vector_bytes() / nest.body->lane_bytes;
+    for (std::int64_t step = loop.step; step > lanes;) {
+      const std::int64_t shorter = step % (8 * lanes) == 0 ? step / 4 : lanes;
+      const Size longer = loop.extent / step;
+      add({longer * step, loop.extent / shorter - longer * (step / shorter), shorter,
+           std::min(step - 1, loop.limit) / shorter});
+      step = shorter;
+    }
     const Size vectors = loop.extent / lanes;
     const Size left = loop.extent - vectors * lanes;
-    add({done, vectors - trips * (loop.step / lanes), lanes, std::min(loop.step - 1, loop.limit) / lanes});
     if (left == 0) return;
     const std::int64_t most = std::min(lanes - 1, loop.limit);
     if (!can_mask_columns(nest, builder_.code().unit())) return add({vectors * lanes, left, 1, most});
@@ -158,6 +167,7 @@ class Lowering {
   RoutineBuilder builder_;
   Budget& budget_;
   TensorSet buffers_ = 0;
+  TensorSet repeated_ = 0;  // Those with a stride of 0 on an axis of their own.
 };
 
 }  // namespace

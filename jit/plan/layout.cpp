@@ -6,22 +6,22 @@
 namespace eltjit::jit {
 
 Layout::Layout(const Context& context, std::span<const Tensor> tensors, int lead, AxisSet axes,
-               std::span<const Loop> block)
+               bool is_bounded, std::span<const Loop> block)
     : lanes_(context.lanes()), late_axis_(context.dataflow.late_axis) {
   for (int loop = static_cast<int>(block.size()); loop-- > 0;)
     dimensions_.push_back({loop, {}, block[loop].length(), reach_of(block[loop], lead)});
   for (int axis = context.space.rank; axis-- > 0;) {
-    if (contains(axes, axis)) add_axis(context, lead < std::ssize(tensors) ? &tensors[lead] : nullptr, axis);
+    if (contains(axes, axis))
+      add_axis(context, lead < std::ssize(tensors) ? &tensors[lead] : nullptr, axis, is_bounded);
   }
   std::erase_if(dimensions_, [](const Dimension& it) { return it.extent == 1 || it.extent == 0; });
   std::ranges::stable_sort(dimensions_, {}, &Dimension::reach);
   assign_strides(1);
 }
 
-void Layout::add_axis(const Context& context, const Tensor* lead, int axis) {
+void Layout::add_axis(const Context& context, const Tensor* lead, int axis, bool is_bounded) {
   Size extent = context.space.dims[axis];
-  if (const std::int64_t most = context.assumptions.most(extent); most < unbounded && !extent.is_constant())
-    extent = round_up(most, lanes_);
+  if (is_bounded && !extent.is_constant()) extent = round_up(context.assumptions.most(extent), lanes_);
   if (lead == nullptr || !contains(lead->axes, axis))
     return dimensions_.push_back({-1, {axis}, extent, INT64_MAX});
   for (const Digit& digit : lead->digits) {

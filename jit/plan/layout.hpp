@@ -10,7 +10,8 @@ namespace eltjit::jit {
 class Layout {
  public:
   // Over `axes` of the space, and over the loops of a block. `lead` is among `tensors`, if there is one.
-  Layout(const Context& context, std::span<const Tensor> tensors, int lead, AxisSet axes,
+  // A bounded one has room for the longest run-time extents that the plan assumes, and so constant strides.
+  Layout(const Context& context, std::span<const Tensor> tensors, int lead, AxisSet axes, bool is_bounded,
          std::span<const Loop> block = {});
 
   // Gives each element so many neighbours.
@@ -34,7 +35,7 @@ class Layout {
     std::int64_t copies = 0;  // If not 0, it ends a run that takes whole vectors.
   };
 
-  void add_axis(const Context& context, const Tensor* lead, int axis);
+  void add_axis(const Context& context, const Tensor* lead, int axis, bool is_bounded);
   void assign_strides(std::int64_t first);
 
   std::int64_t lanes_;

@@ -90,7 +90,7 @@ class PassBuilder {
     for_each_buffer([&](const Buffer& buffer, State& state) {
       const AxisSet axes = tensors_[buffer.tensor].axes;
       if (is_in_block(axes) != of_block) return;
-      state = {Layout(context_, tensors_, lead_, axes & ~stage_.outer, block.loops),
+      state = {Layout(context_, tensors_, lead_, axes & ~stage_.outer, true, block.loops),
                buffer.use == Use::staged,
                {buffer.tensor}};
       if (buffer.use != Use::accumulator) state.layout->align_rows();

@@ -140,7 +140,7 @@ class Phaser {
     const int lead = lead_tensor(context_.space, context_.arguments,
                                  only(static_cast<int>(context_.arguments.size())) - 1);
     const int tensor = add_tensor(tensors, {Tensor::Kind::workspace, model.type, model.axes});
-    const Layout layout(context_, tensors, lead, model.axes);
+    const Layout layout(context_, tensors, lead, model.axes, holds_chunks);
     layout.apply(tensors, tensor);
     tensors[tensor].pitch = layout.elements();
     tensors[tensor].layers = chunks * static_cast<int>(nodes.size());
