@@ -1,7 +1,8 @@
-"""Turns two reports of eltjit-bench into their backend's section of performance.md, and its chart."""
+"""Turns a report of eltjit-bench into its CPU's section of the performance page, and the README's figures."""
 
 import argparse
 import json
+import math
 import re
 import statistics
 from collections.abc import Iterable, Sequence
@@ -14,24 +15,45 @@ from matplotlib.figure import Figure as Chart
 
 Json = dict[str, Any]
 
+OWN, NATIVE, AVX2 = "eltjit", "native", "in AVX2"
 BEST, SAME, LIMIT, PLAIN = "oneDNN best", "oneDNN same", "limit", "plain loop"
 BEGIN, END = "<!-- scripts/compare writes {} from here -->", "<!-- to here -->"
-NARROWER = "/avx2"
-SECTIONS = {
-    "main": "The main job: `nChw16c` with `nc`",
-    "functions": "Functions",
-    "layouts": "Shared layouts",
-    "mixed": "Mixed layouts",
-    "types": "Narrow types",
-    "sums": "Sums",
-    "backward": "Backward operators",
-    "fill": "Fill",
-    "chains": "Fused chains",
-    "curve": "Tensor size",
-    "stores": "Unaligned outputs, and a consumer",
-    "cache": "Cache hits",
-    "generate": "Generation",
-}
+NEXT_CPU = "<!-- scripts/compare adds a new CPU here -->"
+ZEN = {23: "Zen 1 or 2", 25: "Zen 3 or 4", 26: "Zen 5"}
+
+
+@dataclass
+class Headline:
+    title: str
+    rows: str  # Matches the start of their names.
+    rival: str = BEST
+    levels: range = range(4)  # Of the memory, from L1.
+    in_readme: bool = False
+
+
+HEADLINES = [
+    Headline("`nChw16c` × `nc`, in L1", "main/mul", levels=range(1), in_readme=True),
+    Headline("The same in L2 and L3", "main/mul", levels=range(1, 3), in_readme=True),
+    Headline("The same past the last cache", "main/mul", levels=range(3, 4), in_readme=True),
+    Headline("Functions such as tanh and gelu", "functions/(?!fast)", in_readme=True),
+    Headline("Changes of layout", "mixed/|transposes/"),
+    Headline("bf16, f16, s8 and u8 arithmetic", "types/"),
+    Headline("Fused chains from real models, forward and backward", "chains/", in_readme=True),
+    Headline("Sums", "sums/"),
+    Headline("Softmax and log-softmax", "reductions/(log-)?softmax/forward", in_readme=True),
+    Headline("Layer norm and RMS norm", "reductions/(layer|rms)-norm/forward", in_readme=True),
+    Headline("Batch norm with relu, group norm with silu", "reductions/(batch|group)[^/]*/forward"),
+    Headline("Softmax and norms with their neighbours", "reductions/(scores|resid|cross)[^/]*/forward"),
+    Headline("Backward kernels of softmax and the norms", "reductions/(?!softmax-from)[^/]*/backward"),
+    Headline("All rows on one thread", "(?!threads/)", in_readme=True),
+    Headline("All rows on all threads", "threads/"),
+    Headline("Getting a cached kernel", "cache/hit$", "oneDNN creation", in_readme=True),
+    Headline("Making a binary kernel", "generate/binary", "oneDNN creation"),
+    Headline("sin, cos and pow; exp, log and tanh in f64", "functions/(sin|cos|pow|.*-f64)/", "libmvec"),
+    Headline("Dropout", "models/dropout", PLAIN),
+    Headline("Run-time extents", r"extents/[^/]*/\d", "constant kernel"),
+    Headline("The sweep of random problems", "sweep/", LIMIT),
+]
 
 
 @dataclass
@@ -45,40 +67,50 @@ class Row:
         """0 for a contender that did not run."""
         return float(self.figures.get(contender, {}).get("median", 0))
 
-    def ratio(self, rival: str) -> float:
-        return float(self.figures[rival]["ratio"])
+    def ratio(self, rival: str, subject: str = OWN) -> float:
+        """A subject has no figure where its code is eltjit's usual one."""
+        return float(self.figures[rival]["ratio"] / self.figures.get(subject, self.figures[OWN])["ratio"])
 
 
 class Report:
     def __init__(self, path: Path) -> None:
         self.data: Json = json.loads(path.read_text())
         self.onednn = f"oneDNN {self.data['onednn']}"
-        self.rows = {
-            row["name"]: Row(
-                row["name"], row["bytes"], row["is_size"], {f["name"]: f for f in row["figures"]}
-            )
+        self.rows = [
+            Row(row["name"], row["bytes"], row["is_size"], {f["name"]: f for f in row["figures"]})
             for row in self.data["rows"]
-        }
-        self.backend: str = self.group("main")[0].figures["eltjit"]["detail"]
-        self.chart = f"throughput-{self.backend}.svg"
+        ]
+        self.cpu = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+        family = int(self.cpu["cpu family"])
+        is_zen = self.cpu["vendor_id"] == "AuthenticAMD" and family in ZEN
+        self.title = f"AMD {ZEN[family]}" if is_zen else self.cpu["model name"]
+        self.stem = f"{self.data['vendor'].lower()}-{family}-{self.cpu['model']}"
 
-    def group(self, name: str) -> list[Row]:
-        """The rows of the CPU's own backend."""
-        rows = self.rows.values()
-        return [row for row in rows if row.name.startswith(name + "/") and not row.name.endswith(NARROWER)]
+    def matching(self, pattern: str, rival: str = OWN, levels: range = range(4)) -> list[Row]:
+        return [
+            row
+            for row in self.rows
+            if re.match(pattern, row.name)
+            and row.median(rival)
+            and sum(row.moved > size for size in self.data["caches"]) in levels
+        ]
 
-    def narrower(self, row: Row) -> Row | None:
-        """The same problem in AVX2 code, on a CPU with AVX-512."""
-        return self.rows.get(row.name + NARROWER)
+    def hardware(self) -> str:
+        caches = ", ".join(f"L{level} {size_text(size)}" for level, size in enumerate(self.data["caches"], 1))
+        machine = " in a virtual machine" if "hypervisor" in self.cpu["flags"] else ""
+        return (
+            f"{self.cpu['model name']} (family {self.cpu['cpu family']}, model {self.cpu['model']}; {caches})"
+            f"{machine}, {self.data['threads']} threads in all. Backend {self.data['backend']}, "
+            f"tuning row {self.data['tuning']}, {self.onednn}, {self.data['compiler']}."
+        )
 
 
 def size_text(count: float) -> str:
     return f"{count / 2**20:g} MiB" if count >= 2**20 else f"{count / 2**10:g} KiB"
 
 
-def time_text(seconds: float) -> str:
-    scale, unit = next(u for u in ((1e9, "ns"), (1e6, "µs"), (1e3, "ms"), (1, "s")) if seconds * u[0] < 999.5)
-    return f"{seconds * scale:.3g} {unit}"
+def ratio_text(ratio: float) -> str:
+    return f"{ratio:.2f}×" if ratio < 10 else f"{ratio:.0f}×"
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -89,170 +121,127 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(line[column] for column in kept) + " |" for line in lines)
 
 
-def cell(row: Row | None, contender: str) -> str:
-    if row is None or contender not in row.figures:
+def mean_text(rows: Sequence[Row], rival: str, subject: str = OWN) -> str:
+    if not any(subject in row.figures for row in rows) or not all(row.median(rival) for row in rows):
         return ""
-    figure = row.figures[contender]
-    parts = []
-    if not figure["median"]:
-        parts.append("not run")
-    elif contender == "eltjit" or figure["reference_code"]:
-        parts.append(f"{figure['median']:g} bytes" if row.is_size else time_text(figure["median"]))
-    else:
-        parts.append(f"**{row.ratio(contender):.2f}×**")
-    if figure["median"] and not row.is_size and not figure["reference_code"]:
-        parts.append(f"~{figure['spread']:.0%}")
-    if "ulp" in figure:
-        parts.append(f"({figure['ulp']:,.2f} ULP)")
-    if contender.startswith("oneDNN"):
-        parts.append(f"`{figure['detail']}`")
-    return " ".join(parts)
+    return ratio_text(statistics.geometric_mean(row.ratio(rival, subject) for row in rows))
 
 
-def onednn_cell(row: Row | None) -> str:
-    """oneDNN's JIT code, or else whatever it has."""
-    return cell(row, BEST) or cell(row, "oneDNN creation") or cell(row, SAME)
-
-
-def group_table(group: str, new: Report, old: Report) -> str:
-    rows = new.group(group)
-    names = dict.fromkeys(name for row in rows for name in row.figures)
-    rivals = [name for name in names if name != "eltjit" and not name.startswith("oneDNN")]
-    head = ["Row", "eltjit", "in AVX2 code", *rivals, new.onednn, "on the same layout", old.onednn]
+def headline_table(report: Report) -> str:
     lines = []
-    for row in rows:
-        same_differs = BEST in row.figures and row.median(SAME) != row.median(BEST)
-        lines.append(
-            [
-                row.name.removeprefix(group + "/"),
-                cell(row, "eltjit"),
-                cell(new.narrower(row), "eltjit"),
-                *(cell(row, name) for name in rivals),
-                onednn_cell(row),
-                cell(row, SAME) if same_differs else "",
-                onednn_cell(old.rows.get(row.name)),
-            ]
-        )
-    return table(head, lines)
+    for line in HEADLINES:
+        if rows := report.matching(line.rows, line.rival, line.levels):
+            lines.append(
+                [
+                    line.title,
+                    str(len(rows)),
+                    "oneDNN" if line.rival.startswith("oneDNN") else line.rival,
+                    f"**{mean_text(rows, line.rival)}**",
+                    ratio_text(min(row.ratio(line.rival) for row in rows)) if len(rows) > 1 else "",
+                    mean_text(rows, line.rival, NATIVE),
+                    mean_text(rows, line.rival, AVX2),
+                    mean_text(rows, LIMIT).removesuffix("×") if line.rival != LIMIT else "",
+                ]
+            )
+    return table(["Work", "Rows", "Against", "Mean", "Worst", "`native`", "In AVX2", "Of the limit"], lines)
 
 
-def threads_table(new: Report, old: Report) -> str:
-    return table(
-        ["Row", "eltjit", "in AVX2 code", "on one thread", new.onednn, old.onednn],
-        (
-            [
-                row.name.removeprefix("threads/"),
-                cell(row, "eltjit"),
-                cell(new.narrower(row), "eltjit"),
-                cell(row, "one thread"),
-                onednn_cell(row),
-                onednn_cell(old.rows.get(row.name)),
-            ]
-            for row in new.group("threads")
-        ),
-    )
+def figure_text(target: Json) -> str:
+    """Rounded down, so that a miss never reads as its goal."""
+    return f"{math.floor(target['figure'] * 100) / 100:.2f}"
 
 
-def hardware(report: Report) -> str:
-    cpu = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
-    caches = ", ".join(f"L{level} {size_text(size)}" for level, size in enumerate(report.data["caches"], 1))
-    machine = ", in a virtual machine" if "hypervisor" in cpu["flags"] else ""
-    return (
-        f"Measured on {cpu['model name']} (family {cpu['cpu family']}, model {cpu['model']}; {caches})"
-        f"{machine}, with {report.data['threads']} threads for the rows on all threads. "
-        f"The backend is `{report.backend}` and the compiler is {report.data['compiler']}."
-    )
+def over_text(target: Json) -> str:
+    return f"{target['measure']} of {target['rows']}" if target["rows"] > 1 else "one row"
 
 
-def targets(new: Report, old: Report) -> list[str]:
-    def key(target: Json) -> tuple[str, str]:
-        return target["name"], target["measure"]
-
-    def verdict(target: Json | None) -> str:
-        if target is None:
-            return ""
-        missed = f" on {len(target['misses'])}" if target["misses"] else ""
-        return f"{target['figure']:.2f}× " + ("met" if target["met"] else f"**missed**{missed}")
-
-    older = {key(t): t for t in old.data["targets"] if any(r.startswith("oneDNN") for r in t["rivals"])}
-    lines = []
-    misses = []
-    for target in new.data["targets"]:
-        over = f"{target['measure']} of {target['rows']}" if target["rows"] > 1 else "one row"
-        lines.append(
-            [target["name"], over, f"{target['goal']:.2f}×", verdict(target), verdict(older.get(key(target)))]
-        )
-        for report, found in ((new, target), (old, older.get(key(target)))):
-            if found and found["misses"]:
-                version = f" ({report.onednn})" if key(target) in older else ""
-                rows = ", ".join(f"`{name}` {ratio:.2f}×" for ratio, name in found["misses"])
-                misses.append(f"- {target['name']}{version}: {rows}")
-    met = sum(target["met"] for target in new.data["targets"])
-    return [
-        f"{met} of {len(lines)} targets are met, with {new.onednn} as the rival.",
-        table(["Target", "Over", "Goal", "Figure", f"Against {old.onednn}"], lines),
-        *([folded("The rows that miss a target", "\n".join(misses))] if misses else []),
-    ]
-
-
-def means_table(new: Report, old: Report) -> str:
-    def mean(report: Report, group: str, rival: str) -> str:
-        ratios = [row.ratio(rival) for row in report.group(group) if row.median(rival)]
-        return f"{statistics.geometric_mean(ratios):.2f}×" if ratios else ""
-
-    lines = [
-        [
-            title,
-            mean(new, group, LIMIT),
-            mean(new, group, PLAIN),
-            mean(new, group, BEST),
-            mean(old, group, BEST),
-        ]
-        for group, title in {**SECTIONS, "sweep": "The sweep", "threads": "All threads"}.items()
-    ]
-    return table(["Group", LIMIT, PLAIN, new.onednn, old.onednn], (line for line in lines if any(line[1:])))
-
-
-def folded(title: str, text: str) -> str:
-    return f"<details><summary>{title}</summary>\n\n{text}\n\n</details>"
-
-
-def page(new: Report, old: Report) -> str:
-    furthest = [new.rows[name] for name in new.data["furthest"]]
+def section(report: Report) -> str:
+    targets = report.data["targets"]
+    missed = [target for target in targets if not target["met"]]
     parts = [
-        hardware(new),
-        f"![Throughput against tensor size, for eltjit, its rivals and the copy limit]({new.chart})",
-        "### Targets",
-        *targets(new, old),
-        "### Geometric means",
-        "Against oneDNN, only rows for which it has JIT code count.",
-        means_table(new, old),
-        "### The sweep's ten furthest from the limit",
-        table(
-            ["Problem", "eltjit", LIMIT],
-            ([f"`{row.name}`", cell(row, "eltjit"), cell(row, LIMIT)] for row in furthest),
-        ),
-        "### Every row",
-        *(folded(title.replace("`", ""), group_table(group, new, old)) for group, title in SECTIONS.items()),
+        f"## {report.title}",
+        report.hardware(),
+        f"![Throughput against tensor size, for eltjit and its rivals](performance/{report.stem}.svg)",
+        headline_table(report),
+        f"{len(targets) - len(missed)} of {len(targets)} targets are met. "
+        f"[{report.stem}.txt](performance/{report.stem}.txt) has every target and row.",
     ]
-    if new.group("threads"):
-        parts.append(folded("All threads", threads_table(new, old)))
+    if failures := report.data["failures"]:
+        parts.append(f"**{len(failures)} rows failed**, and enter no figure. That file says why.")
+    if missed:
+        lines = (
+            [t["name"], f"{t['goal']:.2f}", figure_text(t), over_text(t), str(len(t["misses"]) or "")]
+            for t in missed
+        )
+        text = table(["Target", "Goal", "Figure", "Over", "Rows that miss"], lines)
+        parts.append(f"<details><summary>The targets that are missed</summary>\n\n{text}\n\n</details>")
     return "\n\n".join(parts)
 
 
+def readme_block(report: Report) -> str:
+    lines = [
+        [line.title, mean_text(rows, line.rival), mean_text(rows, line.rival, NATIVE) or "the same"]
+        for line in HEADLINES
+        if line.in_readme and (rows := report.matching(line.rows, line.rival, line.levels))
+    ]
+    return (
+        f"![Throughput against tensor size, for eltjit, its rivals and a plain copy]"
+        f"(docs/performance/{report.stem}.svg)\n\n"
+        f"Speed-ups on one thread of an {report.title}, in the geometric mean, against the JIT code of\n"
+        f"{report.onednn} on its fastest layout:\n\n"
+        + table(["Work", "By default", "With `Accuracy::native`"], lines)
+    )
+
+
+def row_text(row: Row) -> str:
+    own = row.figures[OWN]
+    cells = []
+    for name, figure in row.figures.items():
+        if name == SAME and row.median(SAME) and row.median(SAME) == row.median(BEST):
+            continue
+        if name == OWN:
+            cell = (
+                f"{own['median']:g} B" if row.is_size else f"{own['median'] * 1e6:.4g} ~{own['spread']:.0%}"
+            )
+        else:
+            cell = f"{name} {figure['ratio']:.2f}" if figure["median"] else f"{name} not run"
+        if "ulp" in figure:
+            cell += f" {figure['ulp']:.2f} ULP"
+        if name not in (OWN, LIMIT) and figure["detail"]:
+            cell += f" ({figure['detail']})"
+        cells.append(cell)
+    return " | ".join([row.name, *cells])
+
+
+def data_file(report: Report) -> str:
+    lines = [
+        "Written by scripts/compare. ../performance.md has the method.",
+        report.hardware(),
+        f"The sweep's seed is {report.data['seed']}.",
+        "",
+        "TARGETS: the figure, the goal, and the rows that miss it",
+    ]
+    for target in report.data["targets"]:
+        verdict = "met   " if target["met"] else "MISSED"
+        figures = f"{figure_text(target):>6} {target['goal']:5.2f}"
+        lines.append(f"{verdict} {figures}  {target['name']} ({over_text(target)})")
+        lines.extend(f"{ratio:13.2f}{'':10}{name}" for ratio, name in target["misses"])
+    lines += ["", "ROWS: eltjit's microseconds and their spread, then each contender's time over eltjit's"]
+    return "\n".join([*lines, *report.data["failures"], *map(row_text, report.rows), ""])
+
+
 def draw(report: Report, path: Path) -> None:
-    rows = report.group("curve")
     chart = Chart(figsize=(9, 4.6), layout="constrained")
     axes = chart.subplots()
     for contender, label, style in (
         (LIMIT, "Copy limit", {"color": "#b8bcc2", "linewidth": 6}),
         (PLAIN, "Plain loop, -O3 -march=native", {"color": "#009e73", "marker": "^", "linestyle": "--"}),
         (BEST, f"{report.onednn}, on its fastest layout", {"color": "#d55e00", "marker": "s"}),
-        ("eltjit", "eltjit", {"color": "#0060b0", "marker": "o", "linewidth": 2.2}),
+        (OWN, "eltjit", {"color": "#0060b0", "marker": "o", "linewidth": 2.2}),
     ):
-        timed = [row for row in rows if row.median(contender)]
-        speeds = [row.moved / row.median(contender) / 1e9 for row in timed]
-        axes.plot([row.moved / 2 for row in timed], speeds, label=label, markersize=4, **style)
+        rows = report.matching("curve/mul/", contender)
+        speeds = [row.moved / row.median(OWN) / row.ratio(contender) / 1e9 for row in rows]
+        axes.plot([row.moved / 2 for row in rows], speeds, label=label, markersize=4, **style)
     for level, size in enumerate(report.data["caches"], 1):
         # The input and the output share the cache.
         axes.axvline(size / 2, color="#999999", linewidth=0.8, linestyle=":")
@@ -261,7 +250,7 @@ def draw(report: Report, path: Path) -> None:
     axes.set_xscale("log", base=2)
     axes.set_xticks(ticks, [size_text(tick) for tick in ticks])
     axes.set(xlabel="Size of one tensor", ylabel="GB/s read and written", ylim=(0, None))
-    axes.set_title("f32 nChw16c × nc, one thread", loc="left")
+    axes.set_title(f"f32 nChw16c × nc, on one thread of an {report.title}", loc="left")
     axes.grid(axis="y", color="#eeeeee")
     axes.spines[["top", "right"]].set_visible(False)
     handles, labels = axes.get_legend_handles_labels()
@@ -271,19 +260,30 @@ def draw(report: Report, path: Path) -> None:
         chart.savefig(path, metadata={"Date": None})
 
 
+def write_block(path: Path, name: str, block: str) -> None:
+    """Replaces the block of that name, or adds it where a new CPU goes."""
+    text, begin = path.read_text(), BEGIN.format(name)
+    if begin not in text:
+        text = text.replace(NEXT_CPU, f"{begin}{END}\n\n{NEXT_CPU}")
+    before, found, rest = text.partition(begin)
+    if not found:
+        raise SystemExit(f"{path} lacks the line {begin}")
+    path.write_text(f"{before}{begin}\n\n{block}\n\n{END}{rest.split(END, 1)[1]}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("new", type=Path, help="every row, against the newer oneDNN")
-    parser.add_argument("old", type=Path, help="the rows against the older oneDNN")
-    parser.add_argument("docs", type=Path, help="the directory of performance.md")
+    parser.add_argument("report", type=Path, help="from eltjit-bench --report, on this machine")
+    parser.add_argument("project", type=Path, help="the directory of README.md")
     arguments = parser.parse_args()
-    new, old = Report(arguments.new), Report(arguments.old)
+    report = Report(arguments.report)
 
-    path = arguments.docs / "performance.md"
-    begin = BEGIN.format(new.backend)
-    before, rest = path.read_text().split(begin)
-    path.write_text(f"{before}{begin}\n\n{page(new, old)}\n\n{END}{rest.split(END, 1)[1]}")
-    draw(new, arguments.docs / new.chart)
+    directory = arguments.project / "docs" / "performance"
+    directory.mkdir(exist_ok=True)
+    (directory / f"{report.stem}.txt").write_text(data_file(report))
+    draw(report, directory / f"{report.stem}.svg")
+    write_block(directory.with_suffix(".md"), report.stem, section(report))
+    write_block(arguments.project / "README.md", "the figures", readme_block(report))
 
 
 if __name__ == "__main__":
