@@ -30,7 +30,7 @@ bool can_stream_rows(const Loop& loop, std::int64_t held, const Appetite& appeti
   for_each_member(loop.strides.non_zero(),
                   [&](int tensor) { is_dense = is_dense || loop.strides[tensor] == 1; });
   const std::int64_t inside = points_inside(loop, appetite);
-  return !is_dense && inside >= Tuning::narrow_run_points &&
+  return !is_dense && held <= cache_line_bytes / 4 && inside >= Tuning::narrow_run_points &&
          capped_product(held, inside) >= Tuning::block_points / 2 &&
          loop.length() >= appetite.streams * Tuning::many_threads / 4;
 }

@@ -80,6 +80,11 @@ class PassBuilder {
 
   bool is_in_block(AxisSet axes) const { return is_within(stage_.outer, axes); }
 
+  // Room was made for its partial results to fill a vector each.
+  bool is_likely_spread(const Buffer& buffer) const {
+    return (buffer.swept & ~tensors_[buffer.tensor].axes & context_.dataflow.fastest_axis) != 0;
+  }
+
   template <class Visit>
   void for_each_buffer(Visit visit) {
     for (std::size_t index = 0; index < states_.size(); ++index)
@@ -147,8 +152,8 @@ class PassBuilder {
     for (const Buffer& buffer : phases_.buffers) {
       const Tensor& tensor = tensors_[buffer.tensor];
       if (!is_in_block(tensor.axes)) continue;
-      const bool is_spread = (buffer.swept & ~tensor.axes & context_.dataflow.fastest_axis) != 0;
-      const std::int64_t each = is_spread ? vector_bytes(context_.target.isa) : core::size_of(tensor.type);
+      const std::int64_t each =
+          is_likely_spread(buffer) ? vector_bytes(context_.target.isa) : core::size_of(tensor.type);
       const std::int64_t points =
           context_.assumptions.most(context_.space.points(tensor.axes & ~stage_.outer));
       (buffer.use == Use::kept ? kept : bytes) += tensor.layers * each * std::max<std::int64_t>(points, 1);
@@ -165,13 +170,20 @@ class PassBuilder {
     }
     Appetite appetite = appetite_of(context_, stage_, tensors_, phases_.lasting);
     appetite.room = room;
-    if (stage_.sweeps == 1 && stage_.carried.empty())
+    const auto has_outer_axes = [&](std::int32_t node) {
+      return context_.problem.nodes[node].axes == stage_.outer;
+    };
+    // A few more rows then change nothing else in the plan.
+    if (stage_.sweeps == 1 && stage_.carried.empty() && stage_.local.size() <= 2 &&
+        std::ranges::all_of(stage_.local, has_outer_axes)) {
       appetite.streams = context_.target.tuning.in_memory.streams;
+    }
     std::vector<Blocks> all;
     for (Box& box : boxes) cut_into_blocks(std::move(box), appetite, all);
     for (Blocks& blocks : all) {
       Region region{.loops = std::move(blocks.loops), .steps = {}, .reduces = !stage_.local.empty()};
       lay_out_buffers(true, blocks.box);
+      spare_bytes_ = Tuning::row_scratch_bytes;
       add_phases(region.steps, blocks.box);
       tend_accumulators(region.steps, true);
       steps.emplace_back(std::move(region));
@@ -254,7 +266,7 @@ class PassBuilder {
       const Tensor& tensor = tensors_[buffer.tensor];
       const std::int64_t bytes =
           state.layout->elements().constant() * tensor.layers * core::size_of(tensor.type);
-      const bool has_room = bytes * lanes <= Tuning::kept_bytes;
+      const bool has_room = is_likely_spread(buffer) || bytes * lanes <= spare_bytes_;
       const auto moves = [&](const Loop& loop) { return loop.strides[buffer.tensor] != 0; };
       if (!moves(*row) && !has_room) {
         const auto kept = std::find_if(sample.loops.rbegin(), sample.loops.rend(), moves);
@@ -273,6 +285,7 @@ class PassBuilder {
         }
         state.layout->put_first(stride, extent, state.accumulator.spread);
       }
+      if (!is_likely_spread(buffer) && state.accumulator.spread > 1) spare_bytes_ -= bytes * lanes;
       state.is_settled = true;
       apply(buffer, state, block);
     });
@@ -284,7 +297,8 @@ class PassBuilder {
   Phases phases_;
   std::vector<Tensor>& tensors_;
   int lead_;
-  std::vector<State> states_;  // Of each buffer.
+  std::vector<State> states_;                             // Of each buffer.
+  std::int64_t spare_bytes_ = Tuning::row_scratch_bytes;  // For any other to be spread too.
 };
 
 }  // namespace

@@ -226,7 +226,10 @@ class Phaser {
     const bool is_in_block = facts.depth > 0 || (node.axes & stage_.outer) != 0;
     AxisSet axes = node.axes | (is_in_block ? stage_.outer : 0);
     const AxisSet late = context_.dataflow.late_axis & phase.axes & ~stage_.outer;
-    if ((axes == stage_.outer || !is_in_block) && (axes | late) != phase.axes) axes |= late;
+    if (late != 0 && (axes | late) != phase.axes) {
+      const Size points = context_.space.points((axes | late) & ~stage_.outer);
+      if (points.is_constant() && points.constant() <= Tuning::block_points) axes |= late;
+    }
     if (axes == phase.axes) {
       // What an earlier phase over the same axes has at hand is not worked out again.
       return facts.depth > 0 && facts.depth < phase.depth && axes != stage_.domain && fits(axes, node)

@@ -166,7 +166,8 @@ class Traffic {
       Nest* nest = step.nest();
       if (nest == nullptr || !region.reduces || region.loops.empty()) continue;
       const std::int64_t points = points_in(nest->loops);
-      if (points > Tuning::long_row_points) return false;
+      // The next block must fit beside this one, in a nearer cache than it is in.
+      if (points > (is_in_l2_ ? 2 * Tuning::block_points : Tuning::long_row_points)) return false;
       if (points < Tuning::block_points / 4 || (nest->loops.back().strides.non_zero() & large_) == 0)
         continue;
       const TensorSet written = nest->body->written & large_;
