@@ -160,6 +160,9 @@ Check::Expectation Check::expect(std::size_t output) const {
   const double share = tensor.role == core::Role::sum ? 1e-2 : coupled != 0 ? 1e-3 : 1e-5;
   expectation.relative_error = 1e-4 + storage_error(tensor.type);
   expectation.absolute_error = (share + std::min(storage_error(tensor.type), 1.0 / 64)) * typical + 1e-7;
+  // The terms may cancel altogether, which leaves only their rounding.
+  const auto terms = static_cast<double>(count_of(problem_.dims, rank)) / count_of(tensor.dims, rank);
+  expectation.absolute_error += 1e-6 * std::sqrt(terms - 1) + 1e-8 * terms;
   if (is_integer(tensor.type)) expectation.absolute_error += 1;
   return expectation;
 }
