@@ -8,7 +8,8 @@
 
 #include <array>
 #include <atomic>
-#include <cstdio>
+#include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <span>
 
@@ -55,10 +56,10 @@ bool is_forked_child() {
   std::array<char, 256> text{};
   const ssize_t length = read(file, text.data(), text.size() - 1);
   close(file);
-  const char* after_name = length > 0 ? std::strrchr(text.data(), ')') : nullptr;
-  unsigned flags = 0;
-  return after_name != nullptr && std::sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u", &flags) == 1 &&
-         (flags & forked_without_exec) != 0;
+  // The flags are the seventh field after the command's name, which may hold spaces and brackets.
+  const char* field = length > 0 ? std::strrchr(text.data(), ')') : nullptr;
+  for (int i = 0; i < 7 && field != nullptr; ++i) field = std::strchr(field + 1, ' ');
+  return field != nullptr && (std::strtoul(field, nullptr, 10) & forked_without_exec) != 0;
 }
 
 // The fork handler has seen every fork since we were loaded. One before that matters only if the runtime was

@@ -2,7 +2,7 @@
 api_sources = files('dlpack_test.cpp', 'tag_test.cpp')
 if onednn_dep.found()
   api_sources += files('dnnl_test.cpp')
-  api_sources += custom_target(
+  configure_file(
     output: 'dnnl_tags.inc',
     command: [import('python').find_installation(), files('list_tags.py'), cpp.cmd_array(), prefix_args],
     capture: true,

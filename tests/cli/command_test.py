@@ -51,6 +51,7 @@ class Command(unittest.TestCase):
         self.assertIn("tanh", report["plan"])
         if report["backend"].startswith("avx"):
             self.assertTrue(any("vmulps" in line for line in report["disassembly"]))
+            self.assertIn("on 64 threads", self.output("explain", "z = -x", "x=f32:99999999", "-t", "64"))
             self.assertIn("vzeroupper", self.output("explain", *PROBLEM))
 
     def test_info_names_the_cpu_and_its_tuning(self) -> None:
@@ -66,6 +67,7 @@ class Command(unittest.TestCase):
             ["z = softmax(x / 8, -1)\nm = mean(x, [0, 1])", "x=bf16:5x33", "--accuracy", "native"],
             ["z = layer_norm(x, 1, 1e-5f) * g", "x=f32:5x33", "g=f32:33", "-g", "x, g"],
             ["z = x + y", "x=f32:4x9:-9x-1", "y=f32:4x20.slice(1,5,9)", "z=f32:8x9.slice(0,4,4)"],
+            ["z = rms_norm(x, -1, 1e-6) + b", "x=f32:d0x3xd1", "b=f32:d1", "--extents", "2,37"],
         ):
             report = self.report("check", *problem)
             self.assertEqual((report["ok"], report["backend"]), (True, backend), problem)

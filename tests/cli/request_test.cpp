@@ -227,6 +227,7 @@ TEST(Mistake, InATensor) {
       {"f32:8", "expected a tensor"},
       {"x=f128:8", "expected a type (f32 bf16 f16 s8 u8 f64 "},
       {"x=f32:[2, 3", "expected ']'"},
+      {"x=f32:" + std::to_string(dynamic(0)), "too large"},
       {"x=f32:d16", "from 0 to 15 (column 7)"},
       {"x=f32:8.slice(0, 4, 5)", "(column 9)"},
       {"x=f32:8.cut(0)", "expected slice("},

@@ -149,31 +149,33 @@ void types() {
 
 void exact_operators() {
   const Floats x{-2.5F, 0, 4};
-  EXPECT(evaluated(x, [](Value v) { return (v + 1) * 2.0 - v / 4.0F; }) == Floats{-2.375F, 2, 9});
+  EXPECT(evaluated(x, [](const Value& v) { return (v + 1) * 2.0 - v / 4.0F; }) == Floats{-2.375F, 2, 9});
   EXPECT(evaluated(x, [](Value v) { return (((v += 1) -= 3U) *= 2L) /= short{4}; }) == Floats{-2.25F, -1, 1});
-  EXPECT(evaluated(x, [](Value v) { return -v + neg(v) + abs(v) + sqrt(v * v); }) == Floats{10, 0, 0});
-  EXPECT(evaluated(x, [](Value v) { return min(v, 1) + max(v, -1) + clamp(v, -2, 3); }) ==
+  EXPECT(evaluated(x, [](const Value& v) { return -v + neg(v) + abs(v) + sqrt(v * v); }) == Floats{10, 0, 0});
+  EXPECT(evaluated(x, [](const Value& v) { return min(v, 1) + max(v, -1) + clamp(v, -2, 3); }) ==
          Floats{-5.5F, 0, 8});
-  EXPECT(evaluated(x, [](Value v) { return floor(v) + round(v) + fma(v, v, 1); }) == Floats{2.25F, 1, 25});
-  EXPECT(evaluated(x, [](Value v) { return relu(v) + leaky_relu(v, 0.5); }) == Floats{-1.25F, 0, 8});
-  EXPECT(evaluated(x, [](Value v) { return leaky_relu(v); }) == Floats{-2.5F * 0.01F, 0, 4});
-  EXPECT(evaluated(x, [](Value v) {
+  EXPECT(evaluated(x, [](const Value& v) { return floor(v) + round(v) + fma(v, v, 1); }) ==
+         Floats{2.25F, 1, 25});
+  EXPECT(evaluated(x, [](const Value& v) { return relu(v) + leaky_relu(v, 0.5); }) == Floats{-1.25F, 0, 8});
+  EXPECT(evaluated(x, [](const Value& v) { return leaky_relu(v); }) == Floats{-2.5F * 0.01F, 0, 4});
+  EXPECT(evaluated(x, [](const Value& v) {
            return call(Op::add, vector<Value>{v, call(Op::neg, {v})}) + Value();
          }) == Floats(3));
 
   // Comparisons and whole constants are numbers like any other.
-  EXPECT(evaluated(x, [](Value v) { return (v < 0) + (v <= 0) + (v != 4); }) == Floats{3, 2, 0});
-  EXPECT(evaluated(x, [](Value v) { return ((v > 0) - (v < 0)) / 2 + -(v == 0); }) ==
+  EXPECT(evaluated(x, [](const Value& v) { return (v < 0) + (v <= 0) + (v != 4); }) == Floats{3, 2, 0});
+  EXPECT(evaluated(x, [](const Value& v) { return ((v > 0) - (v < 0)) / 2 + -(v == 0); }) ==
          Floats{-0.5F, -1, 0.5F});
-  EXPECT(evaluated(x, [](Value v) { return (v >= 0) * 0.1 + max(v > 0, v < 0); }) == Floats{1, 0.1F, 1.1F});
-  EXPECT(evaluated(x, [](Value v) { return select(v, 1, 2) / 4; }) == Floats{0.25F, 0.5F, 0.25F});
-  EXPECT(evaluated(x, [](Value v) { return select(v > 0, 65536, 1) * 65536; }) ==
+  EXPECT(evaluated(x, [](const Value& v) { return (v >= 0) * 0.1 + max(v > 0, v < 0); }) ==
+         Floats{1, 0.1F, 1.1F});
+  EXPECT(evaluated(x, [](const Value& v) { return select(v, 1, 2) / 4; }) == Floats{0.25F, 0.5F, 0.25F});
+  EXPECT(evaluated(x, [](const Value& v) { return select(v > 0, 65536, 1) * 65536; }) ==
          Floats{65536, 65536, 0x1p32F});
-  EXPECT(evaluated(x, [](Value v) { return v + Value(1) / 2 + true; }) == Floats{-1, 1.5F, 5.5F});
-  EXPECT(evaluated({3}, [](Value v) { return v * 0.1; }) == Floats{3 * 0.1F});
-  EXPECT(evaluated({0.1F}, [](Value v) { return v == 0.1; }) == Floats{1});
-  EXPECT(evaluated({0x1p24F}, [](Value v) { return v + 1 - v; }) == Floats{0});
-  EXPECT(isnan(evaluated({not_a_number}, [](Value v) { return min(1, v); })[0]));
+  EXPECT(evaluated(x, [](const Value& v) { return v + Value(1) / 2 + true; }) == Floats{-1, 1.5F, 5.5F});
+  EXPECT(evaluated({3}, [](const Value& v) { return v * 0.1; }) == Floats{3 * 0.1F});
+  EXPECT(evaluated({0.1F}, [](const Value& v) { return v == 0.1; }) == Floats{1});
+  EXPECT(evaluated({0x1p24F}, [](const Value& v) { return v + 1 - v; }) == Floats{0});
+  EXPECT(isnan(evaluated({not_a_number}, [](const Value& v) { return min(1, v); })[0]));
 }
 
 void functions() {

@@ -55,7 +55,7 @@ std::string arguments_of(const Request& request) {
 
 // The constant problem for the job's extents.
 core::Problem resolve_and_bind(const Job& job, const Request& request) {
-  const core::Problem problem = core::resolve(request.program, job.options);
+  core::Problem problem = core::resolve(request.program, job.options);
   const auto needed = static_cast<std::size_t>(std::bit_width(problem.slots));
   if (needed == 0 && !job.extents.empty())
     core::reject("--extents: no tensor has a run-time extent, such as d0");
@@ -194,6 +194,7 @@ void benchmark(const Job& job) {
 }
 
 void explain(const Job& job) {
+  const bench::ThreadCount threads(job.threads_are_given ? job.threads : dispatch::system_info().threads);
   const Kernel kernel = compile(job.request().program, job.options);
   const bool is_generated = kernel.backend() == Backend::avx512 || kernel.backend() == Backend::avx2;
   const std::string plan = kernel.explain();

@@ -19,7 +19,8 @@ struct Job {
   Options options;
   std::vector<std::int64_t> extents;  // The values of the run-time ones.
   int threads = 1;
-  bool positive = false;  // Inputs hold no negative value.
+  bool threads_are_given = false;  // Else `explain` speaks of this machine's.
+  bool positive = false;           // Inputs hold no negative value.
   Format format = Format::text;
 
   const Request& request() const { return backward ? *backward : forward; }

@@ -30,7 +30,7 @@ struct Arguments {
   std::string ties = "first";
   std::vector<std::string> gradient;
   std::optional<std::string> extents;
-  int threads = 1;
+  std::optional<int> threads;
   bool positive = false;
   bool json = false;
 
@@ -51,9 +51,8 @@ CLI::App* add_problem(CLI::App* command, Arguments& arguments) {
   command->add_option("-e,--extents", arguments.extents,
                       "The values of the run-time extents d0, d1, ..., such as 8,512");
   command->add_option("-b,--backend", arguments.backend, "avx512, avx2, onednn or scalar; default: the best");
-  command->add_option("-t,--threads", arguments.threads, "The most threads to use")
-      ->check(CLI::Range(1, 1024))
-      ->capture_default_str();
+  command->add_option("-t,--threads", arguments.threads, "The most threads to use; default: 1")
+      ->check(CLI::Range(1, 1024));
   command->add_option("-a,--accuracy", arguments.accuracy, "Of the transcendental functions")
       ->transform(CLI::IsMember(accuracies, CLI::ignore_case))
       ->capture_default_str();
@@ -82,7 +81,8 @@ Job job_of(const Arguments& arguments) {
   }
   job.options.accuracy = accuracies.at(arguments.accuracy);
   job.options.ties = tie_rules.at(arguments.ties);
-  job.threads = arguments.threads;
+  job.threads = arguments.threads.value_or(1);
+  job.threads_are_given = arguments.threads.has_value();
   job.positive = arguments.positive;
   job.format = arguments.format();
   return job;

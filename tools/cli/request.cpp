@@ -83,6 +83,7 @@ class Builder {
   // An output that follows from a reduction has extent 1 wherever it is constant. Returns whether any does.
   bool describe_reduced_outputs(const core::Problem& problem) {
     std::vector<bool> is_reduced;
+    is_reduced.reserve(problem.nodes.size());
     for (const core::Node& node : problem.nodes) {
       is_reduced.push_back(
           node.kind == core::Node::Kind::reduction ||

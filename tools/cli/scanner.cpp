@@ -67,7 +67,8 @@ std::string_view Scanner::number() {
   std::size_t length = 0;
   for (bool may_be_sign = false; length < text.size(); ++length) {
     const char letter = text[length];
-    if (!is_in_name(letter) && letter != '.' && !(may_be_sign && (letter == '-' || letter == '+'))) break;
+    const bool is_sign = may_be_sign && (letter == '-' || letter == '+');
+    if (!is_in_name(letter) && letter != '.' && !is_sign) break;
     may_be_sign = !is_hex && (letter == 'e' || letter == 'E');
   }
   return take(length);

@@ -1,6 +1,7 @@
 #include "tools/cli/tensor_spec.hpp"
 
 #include "core/names.hpp"
+#include "core/slots.hpp"
 #include "core/types.hpp"
 
 namespace eltjit::cli {
@@ -21,8 +22,11 @@ std::int64_t size(Scanner& scanner, const std::string& expected) {
   const std::size_t place = scanner.place();
   const bool is_spelt_out = scanner.accept("dynamic");
   if (is_spelt_out) scanner.expect("(");
-  if (!is_spelt_out && !scanner.accept("d") && !scanner.accept("D"))
-    return scanner.integer<std::int64_t>(expected);
+  if (!is_spelt_out && !scanner.accept("d") && !scanner.accept("D")) {
+    const auto number = scanner.integer<std::int64_t>(expected);
+    if (core::is_dynamic(number)) scanner.fail_at(place, "this number is too large");
+    return number;
+  }
   const int slot = scanner.integer<int>("the number of a run-time extent, as in d0");
   if (is_spelt_out) scanner.expect(")");
   return checked(scanner, place, [&] { return dynamic(slot); });
