@@ -43,7 +43,7 @@ TEST(Dnnl, EveryTagInItsHeaderMeansTheSameHere) {
     dnnl_format_tag_t tag;
   };
   static constexpr Name names[] = {
-#include "dnnl_tags.inc"
+#include "dnnl_tag_list.inc"
   };
   // Unequal, and each longer than any block, so that no two strides tie.
   const memory::dims extents{131, 130, 133, 134, 135, 2, 3, 4, 1, 1, 1, 1};

@@ -3,7 +3,7 @@ api_sources = files('dlpack_test.cpp', 'tag_test.cpp')
 if onednn_dep.found()
   api_sources += files('dnnl_test.cpp')
   configure_file(
-    output: 'dnnl_tags.inc',
+    output: 'dnnl_tag_list.inc',
     command: [import('python').find_installation(), files('list_tags.py'), cpp.cmd_array(), prefix_args],
     capture: true,
   )
