@@ -33,7 +33,7 @@ class Judge : public ref::Interpreter {
   std::string first_difference();
 
  protected:
-  void evaluate(int node) override;
+  void evaluate(int index) override;
   // What a store of one of `values` may leave in a tensor.
   virtual ref::Range stored(DType type, const ref::Range& values) const;
   bool is_in_doubt(int node) const { return !ranges_[node].empty(); }
@@ -45,9 +45,9 @@ class Judge : public ref::Interpreter {
     std::vector<ref::Range> table;
   };
 
-  void accumulate(int node, std::int64_t first, std::int64_t count) override;
-  void finish(int node, std::int64_t entry) override;
-  void write(int tensor) override;
+  void accumulate(int index, std::int64_t first, std::int64_t count) override;
+  void finish(int index, std::int64_t entry) override;
+  void write(int index) override;
   void write_padding(const ref::Padding& padding, const ref::Row& row) override;
 
   bool raises_doubt(const core::Node& node) const;
@@ -55,7 +55,7 @@ class Judge : public ref::Interpreter {
   std::vector<core::ErrorBound> bounds_of(const core::Node& node) const;
   ref::Wide value_at(int node, std::int64_t place) const;
   ref::Range range_at(int node, std::int64_t place) const;
-  ref::Range range_from_operands(int node, std::int64_t place,
+  ref::Range range_from_operands(int index, std::int64_t place,
                                  std::span<const core::ErrorBound> bounds) const;
   ref::Wide written_at(int tensor, std::int64_t offset) const;
   void report(int tensor, const core::Extents& index, ref::Wide actual, ref::Wide expected,

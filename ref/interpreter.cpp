@@ -3,7 +3,10 @@
 #include "ref/random.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
+#include <span>
+#include <type_traits>
 
 namespace eltjit::ref {
 namespace {
@@ -169,7 +172,7 @@ void Interpreter::accumulate(int index, std::int64_t first, std::int64_t count) 
       const auto so_far = static_cast<T>(total.value);
       total.value = std::accumulate(begin, end, so_far, node.op == Op::min ? minimum<T> : maximum<T>);
     } else if constexpr (std::integral<T>) {
-      total.wrapped = std::accumulate(begin, end, total.wrapped);
+      for (const T term : std::span(begin, end)) total.wrapped += static_cast<std::uint64_t>(term);
     } else {
       total.value += std::accumulate(begin, end, std::conditional_t<std::same_as<T, float>, double, Wide>{});
     }

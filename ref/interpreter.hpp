@@ -28,12 +28,12 @@ class Interpreter {
   static constexpr std::int64_t widest = 8;  // The bytes of a value.
 
   // Fills a node's batch.
-  virtual void evaluate(int node);
+  virtual void evaluate(int index);
   // Takes `count` terms of a reduction, from place `first` in its operand's batch.
-  virtual void accumulate(int node, std::int64_t first, std::int64_t count);
+  virtual void accumulate(int index, std::int64_t first, std::int64_t count);
   // Puts those taken since the last time into an entry of the reduction's table.
-  virtual void finish(int node, std::int64_t entry);
-  virtual void write(int tensor);
+  virtual void finish(int index, std::int64_t entry);
+  virtual void write(int index);
   virtual void write_padding(const Padding& padding, const Row& row);
 
   const Schedule& schedule() const { return schedule_; }
@@ -47,7 +47,7 @@ class Interpreter {
   // An array of the node's type.
   template <class T = void>
   T* batch_of(int node) const {
-    return static_cast<T*>(static_cast<void*>(&batches_[node * schedule_.batch * widest]));
+    return reinterpret_cast<T*>(&batches_[node * schedule_.batch * widest]);
   }
   Operands operands_of(const core::Node& node) const;
   // That of its last operand, since the first may be a condition.

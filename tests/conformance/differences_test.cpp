@@ -2,6 +2,7 @@
 #include "core/operators.hpp"
 #include "tests/conformance/fixture.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 namespace eltjit::test {

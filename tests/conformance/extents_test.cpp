@@ -40,7 +40,8 @@ class Twins {
   }
 
   void compare_every_length() const {
-    for (std::int64_t length = 0; length <= scaled(300) && !testing::Test::HasFailure(); ++length) {
+    for (std::int64_t length = 0; length <= 300 && !testing::Test::HasFailure();
+         length += (300 / scaled(300)) | 1) {
       for (const Edge edge : {Edge::front, Edge::back})
         compare({length, edge == Edge::back ? 3 : 1 + length % 2}, edge);
     }

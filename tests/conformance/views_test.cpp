@@ -30,7 +30,8 @@ TEST_P(Contract, NegativeStridesReverseInputsAndOutputs) {
         const std::int64_t origin = (rows < 0 ? 2 * length : 0) + (columns < 0 ? length - 1 : 0);
         Values expected;
         for (std::int64_t i = 0; i < 3 * length; ++i) {
-          expected.push_back(static_cast<float>(origin + i / length * rows * length + i % length * columns));
+          const std::int64_t offset = origin + i / length * rows * length + i % length * columns;
+          expected.push_back(static_cast<float>(offset));
         }
         const Tensor read(x.desc(), edge);
         run(copy(flipped, x.desc(), options()), std::array<void*, 2>{element(x, origin), read.data()});

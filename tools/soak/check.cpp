@@ -43,11 +43,12 @@ Outcome try_entries(const Subject& subject, const ref::Schedule& schedule, Buffe
       if (!fault.empty()) fault.insert(0, "tensor " + std::to_string(tensor) + ": ");
     }
     if (fault.empty()) continue;
-    const std::string first_explanation = subject.entries.front().explain();
-    const std::string own = entry.explain();
-    return {
-        entry.name + (leeway.flushes ? ", flushing subnormals: " : ": ") + fault,
-        (own == first_explanation ? own : first_explanation + "-- and then --\n" + own) + buffers.describe()};
+    Outcome outcome{entry.name, subject.entries.front().explain()};
+    outcome.fault.append(leeway.flushes ? ", flushing subnormals: " : ": ").append(fault);
+    if (entry.explain() != outcome.explanation)
+      outcome.explanation.append("-- and then --\n") += entry.explain();
+    outcome.explanation += buffers.describe();
+    return outcome;
   }
   return {.had_passes = subject.has_passes};
 }

@@ -20,7 +20,7 @@ class Oracle final : public dispatch::Judge {
   static bool knows(Op op) { return op != Op::pow; }
 
  private:
-  void evaluate(int node) override;
+  void evaluate(int index) override;
   ref::Range stored(DType type, const ref::Range& values) const override;
 
   Backend backend_;

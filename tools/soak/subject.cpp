@@ -75,7 +75,7 @@ std::string describe(const jit::Target& target) {
 
 void add_entries(Subject& subject, Random& random, const Kernel& kernel, const std::string& prefix) {
   const detail::KernelState& state = detail::KernelAccess::state(kernel);
-  const auto add = [&](const char* name, auto run) {
+  const auto add = [&](const char* name, const auto& run) {
     subject.entries.push_back(
         {prefix + name, run, [kernel, &state] { return describe(state.target) + kernel.explain(); }});
   };
