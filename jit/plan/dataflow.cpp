@@ -26,34 +26,41 @@ AxisSet neighbour_of(const Space& space, const Tensor& lead, const Digit& fastes
   return next != nullptr && next->axis != fastest.axis ? only(next->axis) : 0;
 }
 
-// Each such reduction becomes two.
-void reduce_late(Dataflow& flow, const core::Problem& problem, const Space& space, AxisSet neighbour,
-                 int lanes) {
-  const auto is_split = [&](const Node& node) {
-    return is_reduction(node) && (node.axis_set() & flow.fastest_axis) != 0 && (node.axes & neighbour) != 0 &&
-           (problem.nodes[node.operands[0]].axes & flow.fastest_axis) != 0 &&
-           space.points(node.axis_set() & ~flow.fastest_axis).estimate() >= lanes;
-  };
-  if (std::ranges::none_of(problem.nodes, is_split)) return;
-  flow.late_axis = flow.fastest_axis;
-  std::vector<Node> nodes;
+// A reduction with such an axis becomes two: over its other axes, and then over these.
+std::unique_ptr<core::Problem> with_late_axes(const core::Problem& problem,
+                                              std::span<const AxisSet> late_axes) {
+  auto rewritten = std::make_unique<core::Problem>(problem);
+  std::vector<Node>& nodes = rewritten->nodes;
+  nodes.clear();
   std::vector<std::int32_t> numbers;
   for (const Node& given : problem.nodes) {
     Node node = core::renumbered(given, numbers);
-    if (is_split(given)) {
+    if (const AxisSet late = late_axes[numbers.size()]; late != 0) {
       Node& first = nodes.emplace_back(node);
-      first.payload ^= flow.late_axis;
-      first.axes |= flow.late_axis;
+      first.payload ^= late;
+      first.axes |= late;
       node.payload ^= first.axis_set();
       node.operands[0] = static_cast<std::int32_t>(nodes.size() - 1);
     }
     numbers.push_back(static_cast<std::int32_t>(nodes.size()));
     nodes.push_back(node);
   }
-  flow.rewritten = std::make_unique<core::Problem>(problem);
-  flow.rewritten->nodes = std::move(nodes);
-  for (core::Tensor& tensor : flow.rewritten->tensors)
+  for (core::Tensor& tensor : rewritten->tensors)
     tensor.value = tensor.is_written() ? numbers[tensor.value] : -1;
+  return rewritten;
+}
+
+// The axes that the first reduction keeps whose result is used over all that it reduced.
+AxisSet row_axes(std::span<const Node> nodes) {
+  std::vector<std::int32_t> first_reduction(nodes.size(), -1);
+  for (std::int32_t index = 0; index < std::ssize(nodes); ++index) {
+    std::int32_t& first = first_reduction[index];
+    for_each_operand(nodes[index],
+                     [&](std::int32_t operand) { first = first >= 0 ? first : first_reduction[operand]; });
+    if (first >= 0 && is_within(domain_of(nodes[first]), nodes[index].axes)) return nodes[first].axes;
+    if (is_reduction(nodes[index])) first = index;
+  }
+  return 0;
 }
 
 }  // namespace
@@ -62,12 +69,35 @@ Dataflow make_dataflow(const core::Problem& problem, const Space& space, std::sp
                        const Target& target) {
   Dataflow flow;
   if (std::ranges::none_of(problem.nodes, is_reduction)) return flow;
+  const int lanes = vector_bytes(target.isa) / 4;
   const Tensor& lead = arguments[lead_tensor(space, arguments, only(static_cast<int>(arguments.size())) - 1)];
   const Digit* fastest = digit_at(space, lead, 1);
-  if (fastest == nullptr) return flow;
-  flow.fastest_axis = only(fastest->axis);
-  const int lanes = vector_bytes(target.isa) / 4;
-  reduce_late(flow, problem, space, neighbour_of(space, lead, *fastest, lanes), lanes);
+  const AxisSet neighbour = fastest != nullptr ? neighbour_of(space, lead, *fastest, lanes) : 0;
+  flow.fastest_axis = fastest != nullptr ? only(fastest->axis) : 0;
+
+  const AxisSet rows = row_axes(problem.nodes);
+  std::int64_t room = 2 * Tuning::row_scratch_bytes;
+  std::vector<AxisSet> late_axes;
+  for (const Node& node : problem.nodes) {
+    AxisSet& late = late_axes.emplace_back();
+    if (!is_reduction(node)) continue;
+    const auto can_wait = [&](AxisSet axes) {
+      return axes != 0 && is_within(axes, node.axis_set() & problem.nodes[node.operands[0]].axes) &&
+             space.points(node.axis_set() & ~axes).estimate() >= lanes;
+    };
+    if ((node.axes & neighbour) != 0 && can_wait(flow.fastest_axis)) {
+      late = flow.late_axis = flow.fastest_axis;
+    } else if ((node.axes & rows) != 0 && can_wait(node.axis_set() & rows)) {
+      // It could neither stay within a block of rows nor be carried across them, as the gradient of an
+      // instance norm's gain cannot. Its first part can stay, which spares a pass.
+      const Size bytes = space.points(node.axes | rows) * core::size_of(node.type);
+      if (!bytes.is_constant() || bytes.constant() > room) continue;
+      room -= bytes.constant();
+      late = node.axis_set() & rows;
+    }
+  }
+  if (std::ranges::count(late_axes, 0U) < std::ssize(late_axes))
+    flow.rewritten = with_late_axes(problem, late_axes);
   return flow;
 }
 

@@ -68,6 +68,16 @@ TEST(Phases, LayerNormsBackwardReadsTheMemoryOnce) {
   for (const Nest& nest : nests_of(passes[1])) EXPECT_EQ(nest.body->read & 0b1111U, 0U);
 }
 
+TEST(Phases, SoDoesInstanceNormsThoughItsGainsKeepSomeOfTheRowsAxes) {
+  const Desc x = f32({16, 64, 28, 28}, "nChw16c");
+  Program forward;
+  const Value normalised = layer_norm(forward.input(x), {2, 3}, 1e-5F);
+  forward.output(x, normalised * forward.input(f32({64}, "c")));
+  const std::vector<Pass> passes = passes_of(core::resolve(gradient(forward, {0, 1}), {}));
+  ASSERT_EQ(passes.size(), 2U);
+  for (const Nest& nest : nests_of(passes[1])) EXPECT_EQ(nest.body->read & 0b111U, 0U);
+}
+
 TEST(Phases, BothGradientsShareAPassWhereOneSideIsBroadcast) {
   const Desc x = f32({2, 32, 7, 7}, "nChw16c");
   const Desc y = f32({2, 32}, "nc");
