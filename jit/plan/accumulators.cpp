@@ -125,13 +125,18 @@ Nest* sole_tile_of(std::vector<Step>& steps, int tensor) {
     if (nest == nullptr || sole != nullptr) return nullptr;
     sole = nest;
   }
-  const auto is_in_tile = [&](const Loop& loop) { return loop.strides[tensor] != 0 || loop.is_unrolled(); };
-  const bool is_sole =
-      sole != nullptr && sole->tiling != Tiling::folded && std::ranges::all_of(sole->loops, is_in_tile);
-  // Vectors of other nests than the first may overlap, and narrower ones leave part of the spread alone.
-  return is_sole && (sole->loops.back().strides[tensor] == 1 || sole->accumulator(tensor).spread > 1)
-             ? sole
-             : nullptr;
+  if (sole == nullptr || sole->tiling == Tiling::folded) return nullptr;
+  // A tile writes whole vectors, which must not overlap.
+  const std::int64_t lanes = sole->body->code.lanes();
+  const Loop& row = sole->loops.back();
+  const auto is_in_tile = [&](const Loop& loop) {
+    const Size stride = loop.strides[tensor];
+    return stride == 0 ? loop.is_unrolled() : &loop == &row || stride.is_multiple_of(lanes);
+  };
+  const Accumulator& accumulator = sole->accumulator(tensor);
+  const bool fills_all =
+      accumulator.spacing == 1 && (row.strides[tensor] == 1 || accumulator.spread == lanes);
+  return fills_all && std::ranges::all_of(sole->loops, is_in_tile) ? sole : nullptr;
 }
 
 }  // namespace

@@ -104,6 +104,18 @@ TEST(Phases, ALongSumToFewElementsIsCutIntoChunksForThreads) {
   }
 }
 
+TEST(Phases, PartialResultsAreClearedUnlessEachVectorOfThemIsApart) {
+  const auto is_cleared = [](const char* layout) {
+    Program program;
+    const Value first = program.input(f32({2, 16}, layout));
+    program.sum(f32({1, 16}, "ab"), first * program.input(f32({2, 16}, "ab")));
+    const Nest nest = nests_of(core::resolve(program, {})).at(0);
+    return nest.body->accumulated == 0;
+  };
+  EXPECT_FALSE(is_cleared("ab"));
+  EXPECT_TRUE(is_cleared("Ba4b"));
+}
+
 TEST(Phases, OnlyLongSumsAreFlushed) {
   const auto is_flushed = [](std::int64_t length) {
     return std::ranges::any_of(nests_of(sum_of(f32({length, 8}, "ab"), {f32({1, 8}, "ab")})),
