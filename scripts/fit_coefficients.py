@@ -361,8 +361,9 @@ def entries(form: Format) -> Iterator[Entry]:
 def literal(value: float, form: Format) -> str:
     if value == -np.inf:
         return "-std::numeric_limits<float>::infinity()"
-    number = np.float32(value) if form == F32 else np.float64(value)
-    return np.format_float_scientific(number, unique=True, trim="0") + form.pick("F", "")
+    if form == F32:
+        return np.format_float_scientific(np.float32(value), unique=True, trim="0") + "F"
+    return np.format_float_scientific(np.float64(value), unique=True, trim="0")
 
 
 def main() -> None:

@@ -43,7 +43,7 @@ std::vector<Real> borders() {
 template <class Real>
 std::vector<Real> hard_inputs(const core::ErrorBound& bound) {
   std::vector<Real> places = borders<Real>();
-  for (long double k = 2; k < 1e15L; k = std::ceil(k * 1.7L)) {
+  for (std::int64_t k = 2; k < std::int64_t{1} << 50; k += k * 7 / 10) {
     places.push_back(static_cast<Real>(k * std::numbers::pi_v<long double> / 2));
   }
   std::vector<Real> inputs = edge_values<Real>();

@@ -33,8 +33,8 @@ std::vector<Real> sweep() {
       sizes.push_back(std::ldexp(mantissa, exponent));
     }
   }
-  const Real step = 1 + Real{1} / scaled(1500);
-  for (Real size = 8; size < 800; size *= step) sizes.push_back(size);
+  const std::int64_t steps = scaled(7000);
+  for (std::int64_t i = 0; i < steps; ++i) sizes.push_back(8 * std::pow(100, static_cast<double>(i) / steps));
   std::vector<Real> inputs;
   for (const Real size : sizes) inputs.insert(inputs.end(), {size, -size});
   return inputs;
