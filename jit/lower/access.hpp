@@ -28,12 +28,6 @@ class Access {
   // quad of them, and does its transposing on the stored elements.
   int most_rows() const { return quad_bytes / size_; }
   Rows load_rows(std::span<const Place> places, int rows);
-  Vec load_row(std::span<const Place> places, int rows, int row) {
-    Places from;
-    const int first = row / most_rows() * most_rows();
-    for (const Place place : places) from.add(place + first);
-    return load_rows(from, std::min(most_rows(), rows - first))[row - first];
-  }
   void store_rows(std::span<const Place> places, std::span<const Vec> rows);
 
   // The neighbours from `first` on, in the lanes where `mask` holds. Other lanes load zero, and their bytes

@@ -21,34 +21,32 @@ class Tile {
         partials_(builder, geometry_),
         nest_(shape.nest),
         body_(*nest_.body),
-        values_(body_.code.instructions().size() * max_batch) {}
+        values_(body_.code.instructions().size() * max_batch) {
+    for (const std::int64_t extent : shape.extents.last(nest_.vector_loops)) plane_points_ *= extent;
+    planes_ = geometry_.rows() * geometry_.columns() / plane_points_;
+  }
 
+  // The vectors are cut from planes: the tile's part of the vectors' loops, at each index of the others.
+  // Transposes take a column of vectors from several planes at once.
   void lower() {
-    const int lanes = geometry_.lanes();
-    const std::int64_t rows = geometry_.rows();
-    const std::int64_t columns = geometry_.columns();
     int packing = 1;
     for (const Result& result : body_.results) packing = std::max(packing, access(result.port).packing());
-    const bool is_transposed = nest_.tiling == Tiling::transposed;
-    const int batch = is_transposed
+    const bool transposes = nest_.transposed != 0;
+    const int batch = transposes
                           ? max_batch
                           : std::min<int>(max_batch, static_cast<int>(round_up(nest_.interleave, packing)));
-    const auto add = [&](std::int64_t row, std::int64_t column, std::int64_t remaining) {
-      slots_[count_++] = {row, column, static_cast<int>(std::min<std::int64_t>(lanes, remaining))};
-      if (count_ == batch) run_batch();
-    };
-    if (nest_.tiling == Tiling::folded) {
-      for (std::int64_t point = 0; point < rows * columns; point += lanes) {
-        add(point / columns, point % columns, rows * columns - point);
-      }
-    } else {
-      const std::int64_t height = is_transposed ? max_batch : 1;
-      for (std::int64_t top = 0; top < rows; top += height) {
-        for (std::int64_t column = 0; column < columns; column += lanes) {
-          for (std::int64_t row = top; row < std::min(rows, top + height); ++row)
-            add(row, column, columns - column);
-          if (is_transposed) run_batch();
+    int height = transposes ? max_batch : 1;
+    for (const Port& port : body_.inputs) {
+      if (contains(nest_.transposed, port.tensor)) height = std::max(height, access(port).most_rows());
+    }
+    if (transposes) squares_.resize(body_.inputs.size());
+    for (std::int64_t top = 0; top < planes_; top += height) {
+      for (std::int64_t point = 0; point < plane_points_; point += geometry_.lanes()) {
+        for (std::int64_t plane = top; plane < std::min(planes_, top + height); ++plane) {
+          slots_[count_++] = slot_at(plane, point);
+          if (count_ == batch) run_batch();
         }
+        if (transposes) run_batch();
       }
     }
     run_batch();
@@ -56,6 +54,19 @@ class Tile {
   }
 
  private:
+  // The vectors that one transposing load has given.
+  struct Square {
+    std::int64_t first_point = -1;  // Of the tile.
+    Access::Rows rows;
+  };
+
+  Slot slot_at(std::int64_t plane, std::int64_t point) const {
+    const std::int64_t columns = geometry_.columns();
+    const std::int64_t first = plane * plane_points_ + point;
+    return {first / columns, first % columns,
+            static_cast<int>(std::min<std::int64_t>(geometry_.lanes(), plane_points_ - point))};
+  }
+
   Access access(const Port& port) const {
     return {builder_, port.type, builder_.code().unit().is_avx512 && !contains(nest_.unmasked, port.tensor),
             contains(nest_.streamed, port.tensor) ? nest_.stream_bytes : 0};
@@ -67,26 +78,43 @@ class Tile {
   }
 
   bool is_transposed(const Port& port) const {
-    const Size stride = stride_of(port);
-    return nest_.tiling == Tiling::transposed && count_ > 1 && stride != 0 && stride != 1 &&
-           nest_.loops.end()[-2].strides[port.tensor] == 1;
+    return planes_ > 1 && contains(nest_.transposed, port.tensor);
   }
 
-  Vec load(const Port& port, int index) const {
+  Vec load_transposed(std::size_t input, const Slot& slot) {
+    const Port& port = body_.inputs[input];
+    Access source = access(port);
+    const std::int64_t point = slot.row * geometry_.columns() + slot.column;
+    const std::int64_t row = point / plane_points_ % source.most_rows();
+    const std::int64_t first = point - row * plane_points_;
+    Square& square = squares_[input];
+    if (std::exchange(square.first_point, first) != first) {
+      const std::int64_t top = first / plane_points_;
+      Places places;
+      geometry_.locate(places, port, slot_at(top, first % plane_points_));
+      square.rows = source.load_rows(
+          places, static_cast<int>(std::min<std::int64_t>(source.most_rows(), planes_ - top)));
+    }
+    return square.rows[row];
+  }
+
+  Vec load(std::size_t input, int index) {
+    const Port& port = body_.inputs[input];
     if (port.is_counter) return geometry_.count(port, slots_[index]);
     if (port.reducer) return partials_.read(port, slots_[index]);
     if (geometry_.mask() && stride_of(port) == 1)
       return access(port).load_where(first_of(port, index), geometry_.mask());
+    if (is_transposed(port)) return load_transposed(input, slots_[index]);
     Places places;
-    geometry_.locate(places, port, slots_[is_transposed(port) ? 0 : index]);
-    return is_transposed(port) ? access(port).load_row(places, count_, index) : access(port).load(places);
+    geometry_.locate(places, port, slots_[index]);
+    return access(port).load(places);
   }
 
   Vec& value(std::int32_t id, int index) { return values_[static_cast<std::size_t>(id) * max_batch + index]; }
 
   Vec instantiate(Instruction instruction, int index) {
     if (instruction.primitive == Primitive::input)
-      return load(body_.inputs[instruction.immediate], index).half(static_cast<int>(instruction.offset));
+      return load(instruction.immediate, index).half(static_cast<int>(instruction.offset));
     if (instruction.primitive == Primitive::table)
       return builder_.code().table(body_.code.tables()[instruction.immediate]);
     for (std::int32_t& operand : instruction.operands) {
@@ -161,7 +189,7 @@ class Tile {
         output.store_where(first_of(port, index), values[index], geometry_.mask());
       return;
     }
-    if (is_transposed(port)) {
+    if (is_transposed(port) && count_ > 1) {
       Places places;
       geometry_.locate(places, port, slots_[0]);
       return output.store_rows(places, values);
@@ -191,6 +219,9 @@ class Tile {
   Partials partials_;
   const Nest& nest_;
   const Body& body_;
+  std::int64_t plane_points_ = 1;
+  std::int64_t planes_;
+  std::vector<Square> squares_;  // The last of each input.
   std::array<Slot, max_batch> slots_{};
   int count_ = 0;
   std::vector<Vec> values_;  // For each of the body's instructions, its value in each slot.

@@ -53,8 +53,8 @@ class Printer {
     print(nest.loops, nest.shared_loops, body.read | body.written, indent);
     out_ << indent << body.purpose << ": " << body.cost << " instructions a vector of "
          << vector_bytes(target_.isa) / body.lane_bytes << " lanes, " << nest.interleave << " interleaved";
-    if (nest.tiling == Tiling::folded) out_ << ", rows folded into vectors";
-    if (nest.tiling == Tiling::transposed) out_ << ", transposed in registers";
+    if (nest.vector_loops > 1) out_ << ", rows folded into vectors";
+    if (nest.transposed != 0) out_ << ", transposed in registers";
     if (nest.streams.extent != 1) out_ << ", in " << nest.streams.length() << " streams";
     print_names(", padding zeroed in", nest.zeroed);
     print_names(", streaming stores to", nest.streamed);

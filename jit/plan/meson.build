@@ -11,6 +11,7 @@ sources += files(
   'pass.cpp',
   'phases.cpp',
   'plan.cpp',
+  'shapes.cpp',
   'stages.cpp',
   'tensors.cpp',
   'threads.cpp',

@@ -239,21 +239,9 @@ class PassBuilder {
       nest.is_for_every_task = (phase.body->written & phases_.lasting) == 0;
       nest.is_in_memory =
           context_.assumptions.typical(context_.space.points(phase.axes)) > Tuning::points_in_memory;
-      if (!phase.narrow_body || !arrange_if_dense(nest, phase.narrow_body)) arrange(nest, context_.target);
+      arrange(nest, phase.narrow_body, context_.target);
       steps.emplace_back(std::move(nest));
     }
-  }
-
-  // Narrow lanes are too many to gather one by one.
-  bool arrange_if_dense(Nest& nest, std::shared_ptr<const Body> body) const {
-    Nest narrow = nest;
-    narrow.body = std::move(body);
-    arrange(narrow, context_.target);
-    const PerTensor& strides = narrow.loops.back().strides;
-    bool is_dense = true;
-    for_each_member(strides.non_zero(), [&](int tensor) { is_dense = is_dense && strides[tensor] == 1; });
-    if (is_dense) nest = std::move(narrow);
-    return is_dense;
   }
 
   // Lays buffers out for the vectors that a phase's largest nest would choose, were they not there.

@@ -20,7 +20,7 @@ namespace eltjit::jit {
 enum class Tiling : std::uint8_t {
   rows,        // Each row is cut into vectors.
   folded,      // Vectors run on from one row into the next.
-  transposed,  // As `rows`; tensors that are dense across rows go through transposes.
+  transposed,  // As either, at several indices of a loop along which other tensors are dense.
 };
 
 // Each tile asks for the lines that lie so far past its own, or else only for the first of the next page.
@@ -45,7 +45,9 @@ struct Nest : Box {
   int lead = 0;               // The tensor whose order in memory the loops follow.
   bool is_in_memory = false;  // It has so many points that any CPU reads them from memory.
   Tiling tiling = Tiling::rows;
-  int interleave = 1;                       // Vectors whose instructions alternate.
+  int vector_loops = 1;      // Vectors run through the points of so many inner loops.
+  TensorSet transposed = 0;  // Those that are dense along the next loop, and go through transposes.
+  int interleave = 1;        // Vectors whose instructions alternate.
   std::vector<Accumulator> accumulators{};  // Those that its body reads or adds to.
   std::vector<Nest> flushes{};              // Run by loops with a `flush_period`.
   int shared_loops = 0;                     // Threads divide the points of so many outer loops.
@@ -59,7 +61,7 @@ struct Nest : Box {
   std::vector<Prefetch> prefetches{};
 
   // Tensors whose padding the tile's vectors run into: they may read it, and write it as zeros.
-  TensorSet padded() const { return tiling != Tiling::folded ? loops.back().padded : 0; }
+  TensorSet padded() const { return vector_loops == 1 ? loops.back().padded : 0; }
   const Accumulator& accumulator(int tensor) const {
     return *std::ranges::find(accumulators, tensor, &Accumulator::tensor);
   }

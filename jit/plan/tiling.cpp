@@ -1,148 +1,17 @@
 #include "jit/plan/tiling.hpp"
 
+#include "jit/plan/shapes.hpp"
+
 #include <algorithm>
-#include <cstdlib>
 #include <numeric>
 
 namespace eltjit::jit {
 namespace {
 
-constexpr double never = 1e18;
-// Instructions that combine the lanes of one vector of partial results.
-constexpr double lane_fold_cost = 8;
-
-// Whether a vector's lanes are one element or neighbours.
-bool is_near(Size stride) { return stride.is_constant() && std::abs(stride.constant()) <= 1; }
-
-// The estimates by which a nest's vectors are chosen.
-class Costs {
- public:
-  Costs(const Nest& nest, TensorSet unsettled, const Target& target)
-      : nest_(nest),
-        body_(*nest.body),
-        target_(target),
-        lanes_(vector_bytes(target.isa) / body_.lane_bytes),
-        accessed_((body_.read | body_.written) & ~body_.accumulated & ~body_.folded & ~body_.counters &
-                  ~unsettled) {}
-
-  int lanes() const { return lanes_; }
-
-  // The loop to transpose `row` with; null if none pays.
-  const Loop* best_across(const Loop& row) const {
-    const Loop* best = nullptr;
-    double least = of_strides(row, nullptr);
-    if (least == 0 || body_.lane_bytes < 4 || body_.cost > Tuning::max_transposed_cost) return nullptr;
-    for (const Loop& loop : nest_.loops) {
-      const double cost = of_strides(row, &loop);
-      if (cost < least) {
-        least = cost;
-        best = &loop;
-      }
-    }
-    return best;
-  }
-
-  // Instructions a point, if `loop` is cut into vectors.
-  double of_rows(const Loop& loop) const {
-    const std::int64_t length = std::max<std::int64_t>(loop.length(), 1);
-    const double vector = body_.cost + of_strides(loop, best_across(loop));
-    double tail = 0;
-    for_each_member(accessed_, [&](int tensor) {
-      if (loop.strides[tensor] == 1 && !contains(loop.padded, tensor)) tail += 1;
-    });
-    // Padding that no vector runs into takes stores of its own.
-    const bool strands_padding = (nest_.borders_padding & body_.written & ~loop.padded) != 0;
-    const double row =
-        vector * static_cast<double>(ceil_div(length, lanes_)) + (length % lanes_ != 0 ? tail : 0);
-    // A reduction along the vectors ends by combining their lanes.
-    double folds = 0;
-    for_each_member(body_.accumulated, [&](int tensor) {
-      if (loop.strides[tensor] == 0) folds += lane_fold_cost / repetitions(tensor);
-    });
-    return row / static_cast<double>(length) + (strands_padding ? 4 : 0) + folds;
-  }
-
-  // Instructions a point, if vectors run on from `inner` into `outer`.
-  double of_folding(const Loop& outer, const Loop& inner) const {
-    const std::int64_t length = inner.length();
-    if (!inner.extent.is_constant() || length % lanes_ == 0 || (inner.padded & body_.written) != 0)
-      return never;
-    const std::int64_t vectors = length / std::gcd<std::int64_t>(length, lanes_);
-    if (vectors > 1 && (vectors > most_folded_vectors() || vectors * body_.cost > Tuning::tile_budget))
-      return never;
-    // Partial results can follow a fold only where it wraps around them.
-    if (body_.accumulated != 0 &&
-        (!std::has_single_bit(body_.accumulated) || (outer.strides.non_zero() & body_.accumulated) != 0 ||
-         (inner.strides.non_zero() & body_.accumulated) == 0)) {
-      return never;
-    }
-    const double rows = static_cast<double>(lanes_) / static_cast<double>(length);
-    double vector = body_.cost;
-    for_each_member(accessed_, [&](int tensor) {
-      const Size near = inner.strides[tensor];
-      const Size far = outer.strides[tensor];
-      if (far == 0 || (near == 1 && far == length)) return;
-      if (near == 0 && far == 1 && body_.lane_bytes >= 4) {
-        vector += 2 * std::min(rows, 1.0);
-      } else {
-        // Rows of other lengths than a power of two are moved in several pieces.
-        const double pieces = std::has_single_bit(static_cast<std::uint64_t>(length)) ? 1.5 : 4;
-        vector += near == 1 ? pieces * rows + 1 : 2.0 * lanes_;
-      }
-    });
-    return vector / lanes_;
-  }
-
- private:
-  // Instructions a vector of `row` for the tensors that are strided along it. Those that are dense along
-  // `across`, if there is one, are transposed; the others are moved lane by lane.
-  double of_strides(const Loop& row, const Loop* across) const {
-    double cost = 0;
-    for_each_member(accessed_, [&](int tensor) {
-      if (is_near(row.strides[tensor])) return;
-      const double moves =
-          across != nullptr && across->strides[tensor] == 1
-              ? 2.0 * lanes_ / static_cast<double>(std::clamp<std::int64_t>(across->length(), 1, 4))
-              : 2.0 * static_cast<double>(std::min<std::int64_t>(lanes_, row.length()));
-      cost += contains(body_.written, tensor) ? 1.5 * moves : moves;
-    });
-    return cost;
-  }
-
-  // How many points go into each element of an accumulator.
-  double repetitions(int tensor) const {
-    double product = 1;
-    for (const Loop& loop : nest_.loops)
-      product *= loop.strides[tensor] == 0 ? static_cast<double>(loop.length()) : 1;
-    return product;
-  }
-
-  std::int64_t most_folded_vectors() const {
-    const std::int64_t bytes = capped_product(points_in(nest_.loops), body_.lane_bytes);
-    const bool is_in_l2 = body_.accumulated == 0 && bytes > target_.l1_bytes && bytes <= target_.l2_bytes;
-    const std::int64_t in_l2 = target_.tuning.max_folded_bytes_in_l2 / vector_bytes(target_.isa);
-    return is_in_l2 ? std::min(in_l2, Tuning::max_folded_vectors) : Tuning::max_folded_vectors;
-  }
-
-  const Nest& nest_;
-  const Body& body_;
-  const Target& target_;
-  int lanes_;
-  TensorSet accessed_;  // The tensors that are loaded or stored lane by lane.
-};
-
 // Moves a loop inward, to stand just before position `end`.
 void sink(std::vector<Loop>& loops, std::size_t loop, std::size_t end) {
   const auto moved = loops.begin() + static_cast<std::ptrdiff_t>(loop);
   std::rotate(moved, moved + 1, loops.begin() + static_cast<std::ptrdiff_t>(end));
-}
-
-// Whether the lanes of a vector along `loop` meet neighbouring partial results in these accumulators.
-bool suits(const Nest& nest, const Loop& loop, TensorSet accumulators) {
-  return std::ranges::all_of(nest.accumulators, [&](const Accumulator& it) {
-    const bool is_spread_over_lanes = it.spread > 1 && it.spacing == 1;
-    return !contains(accumulators, it.tensor) || loop.strides[it.tensor] == (is_spread_over_lanes ? 0 : 1);
-  });
 }
 
 // Folds the rows as the accumulator was laid out for, if it was and they are whole.
@@ -155,6 +24,7 @@ void fold_around_accumulator(Nest& nest) {
     if (nest.loops[index].strides[accumulator.tensor] != 0) continue;
     sink(nest.loops, index, nest.loops.size() - 1);
     nest.tiling = Tiling::folded;
+    nest.vector_loops = 2;
     return;
   }
 }
@@ -231,44 +101,101 @@ void take_up_to(Loop& loop, std::int64_t step) {
   loop.step = loop.extent.is_constant() ? std::min(loop.length(), step) : step;
 }
 
-// Whole cache lines each way where the body is short enough, but fewer of those that crowd each other.
-void unroll_transposed(Nest& nest, int lanes) {
-  Loop& row = nest.loops.back();
-  Loop& across = nest.loops.end()[-2];
-  const auto take = [&](std::int64_t columns, std::int64_t rows) {
-    take_up_to(row, columns);
-    take_up_to(across, rows);
+// The bytes of the narrowest of these tensors' elements.
+int narrowest(const Body& body, TensorSet tensors) {
+  int size = 8;
+  const auto include = [&](const Port& port) {
+    if (contains(tensors, port.tensor)) size = std::min(size, core::size_of(port.type));
   };
-  if (nest.body->cost * 32 > Tuning::tile_budget) return take(lanes, 4);
-  if (row.padded != 0) return take(row.length(), row.length() <= 16 ? 16 : 4);
-  if (crowds_sets(nest, row)) return take(lanes, 32);
-  crowds_sets(nest, across) ? take(32, 8) : take(16, 16);
+  std::ranges::for_each(body.inputs, include);
+  std::ranges::for_each(body.results, include, &Result::port);
+  return size;
 }
 
-void unroll(Nest& nest, const Target& target) {
+// Takes whole periods of the vectors' first loop, for about so many vectors. Returns how many it has.
+std::int64_t unroll_vector_loops(Nest& nest, std::int64_t period, std::int64_t wanted, int lanes) {
+  const std::span<Loop> loops = std::span(nest.loops).last(nest.vector_loops);
+  std::int64_t inner = 1;
+  for (Loop& loop : loops.subspan(1)) inner *= loop.step = loop.length();
+  take_up_to(loops[0], period * ceil_div(wanted, ceil_div(period * inner, lanes)));
+  return ceil_div(loops[0].step * inner, lanes);
+}
+
+// Whole cache lines each way where the body is short enough, but fewer of those that crowd each other.
+void unroll_across(Nest& nest, std::int64_t period, std::int64_t wanted, int lanes) {
   const Body& body = *nest.body;
-  const Costs costs(nest, 0, target);
-  const int lanes = costs.lanes();
+  const Loop& row = nest.loops.back();
+  Loop& across = nest.loops.end()[-nest.vector_loops - 1];
+  TensorSet dense_across = 0;
+  for_each_member(across.strides.non_zero(),
+                  [&](int tensor) { dense_across |= across.strides[tensor] == 1 ? only(tensor) : 0; });
+  const int size = std::min(4, narrowest(body, dense_across));
+  const std::int64_t least_rows =
+      body.cost * quad_bytes / size <= 2 * Tuning::tile_budget ? quad_bytes / size : 4;
+  const std::int64_t most = Tuning::tile_budget / body.cost;
+  std::int64_t rows = cache_line_bytes / size;
+  std::int64_t vectors =
+      ceil_div(cache_line_bytes / narrowest(body, row.strides.non_zero() & ~dense_across), lanes);
+  if (crowds_sets(nest, row)) {
+    rows *= 2;
+    vectors = 1;
+  } else if (crowds_sets(nest, across)) {
+    rows = std::max<std::int64_t>(least_rows, 8);
+    vectors *= 2;
+  }
+  rows = std::min(rows, std::max<std::int64_t>(across.length(), 1));
+  vectors = std::max(wanted / rows, std::min(vectors, most / rows));
+  // Padding is written by a vector that runs into it.
+  if (nest.padded() != 0 && row.length() * body.cost <= lanes * Tuning::tile_budget)
+    vectors = ceil_div(row.length(), lanes);
+  vectors = unroll_vector_loops(nest, period, std::max<std::int64_t>(vectors, 1), lanes);
+  const std::int64_t fitting =
+      std::max(least_rows, std::min(most, Tuning::max_folded_vectors) / vectors / least_rows * least_rows);
+  take_up_to(across, std::min(fitting, across.extent.is_constant() ? rows : round_up(rows, 4)));
+}
+
+// Moves the shape's loops innermost.
+void take_shape(Nest& nest, const std::optional<Shape>& shape, TensorSet settled) {
+  std::vector<Loop>& loops = nest.loops;
+  nest.tiling = Tiling::rows;
+  if (!shape) return void(loops.emplace_back());
+  nest.vector_loops = static_cast<int>(shape->last - shape->first) + 1;
+  if (nest.vector_loops > 1) nest.tiling = Tiling::folded;
+  sink(loops, shape->last, loops.size());
+  if (settled != 0) fold_around_accumulator(nest);
+  if (!shape->across || (settled != 0 && nest.tiling == Tiling::folded)) return;
+  nest.tiling = Tiling::transposed;
+  nest.transposed = shape->transposed;
+  const std::size_t end = loops.size() - nest.vector_loops;
+  sink(loops, *shape->across - (*shape->across > shape->last ? 1 : 0), end);
+  // Where that loop does not use up a cache line, the one that goes on with it comes next.
+  if (nest.transposed == 0) return;
+  const int tensor = std::countr_zero(nest.transposed);
+  const Size run = loops[end - 1].extent;
+  if (run.estimate() * narrowest(*nest.body, only(tensor)) >= cache_line_bytes) return;
+  for (std::size_t index = 0; index + 1 < end; ++index) {
+    if (loops[index].strides[tensor] == run) return sink(loops, index, end - 1);
+  }
+}
+
+void unroll(Nest& nest, const std::optional<Shape>& shape, const Target& target) {
+  const Body& body = *nest.body;
+  const int lanes = vector_bytes(target.isa) / body.lane_bytes;
+  take_shape(nest, shape, body.accumulated);
   // The CPU overlaps short bodies by itself. Waiting on a long one costs more than a few spills.
   const int registers = vector_registers(target.isa);
   const int fitting =
       (body.cost > Tuning::short_body ? 2 * registers : registers - 2) / std::max(body.pressure, 1);
   nest.interleave = std::clamp(std::min(fitting, Tuning::tile_budget / body.cost), 1, 4);
   const std::int64_t wanted = wanted_vectors(nest, target);
-  if (const Loop* across = nest.tiling == Tiling::rows ? costs.best_across(nest.loops.back()) : nullptr) {
-    sink(nest.loops, across - nest.loops.data(), nest.loops.size() - 1);
-    nest.tiling = Tiling::transposed;
-  }
   Loop& row = nest.loops.back();
+  const std::int64_t period = nest.vector_loops == 1  ? lanes
+                              : body.accumulated != 0 ? lanes / std::gcd<std::int64_t>(row.length(), lanes)
+                                                      : shape->period;
   switch (nest.tiling) {
     case Tiling::rows: unroll_rows(nest, wanted, lanes); break;
-    case Tiling::folded: {
-      const std::int64_t common = std::gcd<std::int64_t>(row.length(), lanes);
-      row.step = row.length();
-      take_up_to(nest.loops.end()[-2], lanes / common * ceil_div(wanted, row.length() / common));
-      break;
-    }
-    case Tiling::transposed: unroll_transposed(nest, lanes); break;
+    case Tiling::folded: unroll_vector_loops(nest, period, wanted, lanes); break;
+    case Tiling::transposed: unroll_across(nest, period, wanted, lanes); break;
   }
   if (!row.is_unrolled()) row.padded = 0;
 }
@@ -276,42 +203,27 @@ void unroll(Nest& nest, const Target& target) {
 }  // namespace
 
 void choose_vector_loop(Nest& nest, TensorSet unsettled, const Target& target) {
-  std::vector<Loop>& loops = nest.loops;
-  const TensorSet settled = nest.body->accumulated & ~unsettled;
-  const Costs costs(nest, unsettled, target);
-  std::optional<std::size_t> best;
-  double least = never;
-  // An outer loop is a candidate only while those inside it are too short to matter to the caches.
-  std::int64_t inside = 1;
-  for (std::size_t index = loops.size(); index-- > 0;) {
-    if (best && inside >= 16 && loops[index + 1].strides[nest.lead] != 0) break;
-    const double cost = suits(nest, loops[index], settled) ? costs.of_rows(loops[index]) : never;
-    if (cost < least) {
-      least = cost;
-      best = index;
-    }
-    inside = std::min<std::int64_t>(inside, 16) * std::min<std::int64_t>(loops[index].length(), 16);
-  }
-  nest.tiling = Tiling::rows;
-  if (!best) {
-    loops.emplace_back();
-  } else if (settled == 0 && loops.size() > 1 && costs.of_folding(loops.end()[-2], loops.back()) < least) {
-    nest.tiling = Tiling::folded;
-  } else {
-    sink(loops, *best, loops.size());
-    if (settled != 0) fold_around_accumulator(nest);
-  }
+  take_shape(nest, choose_shape(nest, unsettled, target), nest.body->accumulated & ~unsettled);
 }
 
-void arrange(Nest& nest, const Target& target) {
-  choose_vector_loop(nest, 0, target);
-  unroll(nest, target);
+void arrange(Nest& nest, std::shared_ptr<const Body> alternative, const Target& target) {
+  std::optional<Shape> shape = choose_shape(nest, 0, target);
+  if (alternative && shape) {
+    std::swap(nest.body, alternative);
+    const std::optional<Shape> other = choose_shape(nest, 0, target);
+    if (other->cost < shape->cost) {
+      shape = other;
+    } else {
+      nest.body = std::move(alternative);
+    }
+  }
+  unroll(nest, shape, target);
 }
 
 Nest make_nest(Box box, std::shared_ptr<const Body> body, int lead, const Target& target) {
   Nest nest{std::move(box), std::move(body), lead};
   simplify(nest.loops, lead);
-  arrange(nest, target);
+  arrange(nest, nullptr, target);
   return nest;
 }
 

@@ -9,8 +9,9 @@ namespace eltjit::jit {
 // that are `unsettled` will be laid out to suit the choice; it suits any other accumulator.
 void choose_vector_loop(Nest& nest, TensorSet unsettled, const Target& target);
 
-// Chooses the vector loop, the steps and `interleave`.
-void arrange(Nest& nest, const Target& target);
+// Chooses the vector loop, the steps and `interleave`. If an `alternative` body is cheaper, the nest gets
+// that.
+void arrange(Nest& nest, std::shared_ptr<const Body> alternative, const Target& target);
 
 // An arranged nest, for a body without accumulators.
 Nest make_nest(Box box, std::shared_ptr<const Body> body, int lead, const Target& target);

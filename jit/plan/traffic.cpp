@@ -47,8 +47,7 @@ std::int64_t dense_run(const Nest& nest, int tensor, std::int64_t padding) {
 bool is_aligned(const Nest& nest, const Surroundings& around, int tensor, Size origin,
                 std::int64_t elements) {
   const auto keeps_alignment = [&](const Loop& loop) {
-    const bool is_cut_into_vectors =
-        &loop == &nest.loops.back() || (nest.tiling == Tiling::folded && &loop == &nest.loops.end()[-2]);
+    const bool is_cut_into_vectors = &loop == &nest.loops.end()[-nest.vector_loops];
     const bool has_odd_rows = !loop.extent.is_constant() && &loop != &nest.loops.back();
     const std::int64_t step = is_cut_into_vectors && !has_odd_rows ? loop.step : 1;
     return loop.extent == step || (loop.strides[tensor] * step).is_multiple_of(elements);
