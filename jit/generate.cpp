@@ -148,22 +148,21 @@ Generated generate(const core::Problem& problem, const Plan& plan, const Target&
               "the program keeps more values live than the stack bound has room for");
 }
 
-// The CPU's own conversion to bf16 flushes subnormals, which only `native` allows.
-Target usable_part(Target target, const core::Problem& problem) {
-  target.has_bf16 = target.has_bf16 && problem.accuracy == Accuracy::native;
+Target for_accuracy(Target target, Accuracy accuracy) {
+  target.may_flush_bf16 = accuracy == Accuracy::native;
   return target;
 }
 
 }  // namespace
 
 MachineCode generate(const core::Problem& problem, const Target& target) {
-  const Target usable = usable_part(target, problem);
+  const Target usable = for_accuracy(target, problem.accuracy);
   Budget budget;
   return generate(problem, make_plan(problem, usable, budget), usable, budget).code;
 }
 
 std::string explain(const core::Problem& problem, const Target& target) {
-  const Target usable = usable_part(target, problem);
+  const Target usable = for_accuracy(target, problem.accuracy);
   Budget budget;
   const Plan plan = make_plan(problem, usable, budget);
   const Generated generated = generate(problem, plan, usable, budget);

@@ -21,8 +21,9 @@ enum class Vendor : std::uint8_t { other, intel, amd };
 // All that shapes the code, beside the problem. Only the ISA and its features can change a result's bits.
 struct Target {
   Isa isa = Isa::avx2;
-  bool has_bf16 = false;  // AVX512_BF16.
-  bool has_vbmi = false;  // AVX512_VBMI.
+  bool has_bf16 = false;        // AVX512_BF16.
+  bool has_vbmi = false;        // AVX512_VBMI.
+  bool may_flush_bf16 = false;  // A store below the smallest normal number may give zero.
   Vendor vendor = Vendor::other;
   int family = 0;
   int model = 0;

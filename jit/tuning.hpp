@@ -67,6 +67,8 @@ struct Tuning {
   static constexpr int tile_budget = 400;
   // Up to this cost, a body's latency matters less than the loop's own instructions.
   static constexpr int short_body = 12;
+  // From this cost on, the CPU cannot look past four vectors of a body that has few values live.
+  static constexpr int long_chain = 48;
   // A transpose keeps four vectors of every value live, which the stack bound allows up to this cost.
   static constexpr int max_transposed_cost = 1000;
   static constexpr std::int64_t max_folded_vectors = 64;

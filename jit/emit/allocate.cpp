@@ -211,14 +211,24 @@ class Allocator {
     if (in_memory >= 0 && is_dead(in_memory)) release(in_memory);
   }
 
+  bool is_last_use(std::int32_t usual, std::int32_t select) const {
+    const std::int32_t position = values_[select].defined;
+    return values_[usual].next_use == position && uses_.steps[position].next_uses[2] == never;
+  }
+
   // The select's value starts as its usual side, which is all that a jump over the path leaves.
   void begin_skip(std::int32_t select) {
     const auto [mask, slow, usual] = code_[select].operands;
     RegisterSet locked = 0;
     bring(mask, locked);
     bring(usual, locked);
-    const int reg = take_register(vectors_, locked);
-    machine_.copy(reg, in_register(usual));
+    int reg = registers_[usual];
+    if (is_last_use(usual, select) && !contains(pinned_, reg)) {
+      drop(reg);
+    } else {
+      reg = take_register(vectors_, locked);
+      machine_.copy(reg, in_register(usual));
+    }
     hold(select, reg);
     machine_.begin_skip(registers_[mask], code_[select].source);
     skip_ = {select, holders_, taken_, 0};

@@ -25,7 +25,13 @@ class Avx512Encoder final : public Encoder {
   int registers() const override { return 32; }
 
   void test(const Xmm& mask, Type type) override {
-    type == Type::mask64 ? a_.kortestb(opmask(mask), opmask(mask)) : a_.kortestw(opmask(mask), opmask(mask));
+    const Opmask bits = opmask(mask);
+    switch (type) {
+      case Type::mask64: return a_.kortestb(bits, bits);
+      case Type::mask32: return a_.kortestw(bits, bits);
+      case Type::mask16: return a_.kortestd(bits, bits);
+      default: return a_.kortestq(bits, bits);
+    }
   }
 
   bool encode_own(const Instruction& instruction, const Arguments& arguments) override {
@@ -96,9 +102,12 @@ class Avx512Encoder final : public Encoder {
       case Primitive::bit_or: return a_.korq(result, first, second);
       case Primitive::bit_xor: return a_.kxorq(result, first, second);
       case Primitive::bit_and_not: return a_.kandnq(result, first, second);
-      case Primitive::insert_half: return a_.kunpckbw(result, second, first);
+      case Primitive::insert_half:
+        return instruction.type == Type::mask32 ? a_.kunpckbw(result, second, first)
+                                                : a_.kunpckwd(result, second, first);
       case Primitive::extract_half: return a_.kshiftrw(result, first, 8);
       case Primitive::share_bits: return a_.vptestmd(result, arguments.first, arguments.flexible);
+      case Primitive::is_nan_or_subnormal: return a_.vfpclassps(result, arguments.first, 0xA1);
       case Primitive::is_negative:
         return instruction.type == Type::mask32 ? a_.vpmovd2m(result, arguments.first)
                                                 : a_.vpmovq2m(result, arguments.first);

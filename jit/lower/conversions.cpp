@@ -45,9 +45,8 @@ Vec to_bf16(Vec x) {
   return (bits + half_a_place) | compare(x, Compare::unordered, x);
 }
 
-Vec store_bf16(Lanes lanes) {
+Vec round_to_bf16(Lanes lanes) {
   const VectorUnit& unit = lanes[0].code->unit();
-  if (unit.has_bf16) return emit(Primitive::convert_two, Type::bf16, lanes.back(), lanes.front());
   const Vec low = to_bf16(lanes.front());
   const Vec high = to_bf16(lanes.back());
   if (!unit.can_permute(2)) {
@@ -58,6 +57,18 @@ Vec store_bf16(Lanes lanes) {
   for (int lane = 0; lane < odd.count(); ++lane) odd[lane] = 2 * lane + 1;
   return lanes.size() == 1 ? permute_lanes(low.as(Type::s16), odd)
                            : permute_lanes(low.as(Type::s16), high.as(Type::s16), odd);
+}
+
+// The CPU's own conversion flushes subnormals, and has NaNs of its own.
+Vec store_bf16(Lanes lanes) {
+  const VectorUnit& unit = lanes[0].code->unit();
+  if (!unit.has_bf16) return round_to_bf16(lanes);
+  const Vec converted = emit(Primitive::convert_two, Type::bf16, lanes.back(), lanes.front());
+  if (unit.may_flush_bf16) return converted;
+  const Vec low = emit(Primitive::is_nan_or_subnormal, Type::mask32, lanes.front());
+  const Vec high = emit(Primitive::is_nan_or_subnormal, Type::mask32, lanes.back());
+  const RarePath unusual(emit(Primitive::insert_half, Type::mask16, low, high));
+  return unusual.select(round_to_bf16(lanes).as(Type::bf16), converted);
 }
 
 // `Encode` gives, in each lane, an integer that saturates to the byte.
@@ -176,7 +187,7 @@ Vec storable(Vec value, DType type) {
 Vec cast(Vec value, DType type) {
   value = storable(value, type);
   if (core::value_type_of(type) == type) return value;
-  if (type == DType::bf16 && !value.code->unit().has_bf16)
+  if (type == DType::bf16 && !value.code->unit().may_flush_bf16)
     return to_bf16(value).as_float() & value.bits(0xFFFF0000);
   return widen(type, narrow(type, {&value, 1}));
 }

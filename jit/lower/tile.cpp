@@ -9,7 +9,7 @@
 namespace eltjit::jit {
 namespace {
 
-constexpr int max_batch = 4;
+constexpr int max_batch = quad_bytes;
 
 // A tile is done in batches of vectors. A batch reads all that it needs before it writes, so any output
 // may be in place.
@@ -21,7 +21,8 @@ class Tile {
         partials_(builder, geometry_),
         nest_(shape.nest),
         body_(*nest_.body),
-        values_(body_.code.instructions().size() * max_batch) {
+        batch_(batch_size()),
+        values_(body_.code.instructions().size() * batch_) {
     for (const std::int64_t extent : shape.extents.last(nest_.vector_loops)) plane_points_ *= extent;
     planes_ = geometry_.rows() * geometry_.columns() / plane_points_;
   }
@@ -29,13 +30,8 @@ class Tile {
   // The vectors are cut from planes: the tile's part of the vectors' loops, at each index of the others.
   // Transposes take a column of vectors from several planes at once.
   void lower() {
-    int packing = 1;
-    for (const Result& result : body_.results) packing = std::max(packing, access(result.port).packing());
     const bool transposes = nest_.transposed != 0;
-    const int batch = transposes
-                          ? max_batch
-                          : std::min<int>(max_batch, static_cast<int>(round_up(nest_.interleave, packing)));
-    int height = transposes ? max_batch : 1;
+    int height = transposes ? batch_ : 1;
     for (const Port& port : body_.inputs) {
       if (contains(nest_.transposed, port.tensor)) height = std::max(height, access(port).most_rows());
     }
@@ -44,7 +40,7 @@ class Tile {
       for (std::int64_t point = 0; point < plane_points_; point += geometry_.lanes()) {
         for (std::int64_t plane = top; plane < std::min(planes_, top + height); ++plane) {
           slots_[count_++] = slot_at(plane, point);
-          if (count_ == batch) run_batch();
+          if (count_ == batch_) run_batch();
         }
         if (transposes) run_batch();
       }
@@ -59,6 +55,16 @@ class Tile {
     std::int64_t first_point = -1;  // Of the tile.
     Access::Rows rows;
   };
+
+  // Whole stores: of packed vectors, or of a transposed square.
+  int batch_size() const {
+    if ((nest_.transposed & body_.written) != 0) return std::max(4, quad_bytes / body_.lane_bytes);
+    if (nest_.transposed != 0) return 4;
+    int packing = 1;
+    for (const Result& result : body_.results) packing = std::max(packing, access(result.port).packing());
+    return std::min<int>(std::max(4, nest_.interleave),
+                         static_cast<int>(round_up(nest_.interleave, packing)));
+  }
 
   Slot slot_at(std::int64_t plane, std::int64_t point) const {
     const std::int64_t columns = geometry_.columns();
@@ -110,7 +116,7 @@ class Tile {
     return access(port).load(places);
   }
 
-  Vec& value(std::int32_t id, int index) { return values_[static_cast<std::size_t>(id) * max_batch + index]; }
+  Vec& value(std::int32_t id, int index) { return values_[static_cast<std::size_t>(id) * batch_ + index]; }
 
   Vec instantiate(Instruction instruction, int index) {
     if (instruction.primitive == Primitive::input)
@@ -219,6 +225,7 @@ class Tile {
   Partials partials_;
   const Nest& nest_;
   const Body& body_;
+  int batch_;
   std::int64_t plane_points_ = 1;
   std::int64_t planes_;
   std::vector<Square> squares_;  // The last of each input.

@@ -43,11 +43,13 @@ class Chooser {
 
   std::optional<Shape> run() {
     // An outer loop is a candidate only while those inside it are too short to matter to the caches.
+    const std::int64_t short_run = cache_line_bytes / std::min(body_.lane_bytes, 4);
     std::int64_t inside = 1;
     for (std::size_t index = loops_.size(); index-- > 0;) {
-      if (best_.cost < Shape::never && inside >= 16 && loops_[index + 1].strides[nest_.lead] != 0) break;
+      if (best_.cost < Shape::never && inside >= short_run && loops_[index + 1].strides[nest_.lead] != 0)
+        break;
       if (suits(nest_, loops_[index], settled_)) consider({index, index}, 1);
-      inside = std::min<std::int64_t>(inside, 16) * std::min<std::int64_t>(loops_[index].length(), 16);
+      inside = std::min(inside, short_run) * std::min(loops_[index].length(), short_run);
     }
     if (best_.cost == Shape::never) return std::nullopt;
     if (settled_ == 0) consider_folds();
@@ -148,19 +150,17 @@ class Chooser {
       if (direct[tensor] > 0) scattered |= only(tensor);
     });
     if (scattered == 0) return;
-    const auto is_outside = [&](std::size_t loop) { return loop < shape.first || loop > shape.last; };
     const auto price = [&](std::optional<std::size_t> across) {
       Shape priced = shape;
       priced.across = across;
       for_each_member(scattered, [&](int tensor) {
         double moves = direct[tensor];
-        for (std::size_t loop = 0; loop < loops_.size(); ++loop) {
-          if (loops_[loop].strides[tensor] != 1 || !is_outside(loop)) continue;
-          const double transposing =
-              loop == across ? transposed_moves(tensor, loops_[loop], points) : Shape::never;
+        const std::optional<std::size_t> next = loop_along_lines(shape, tensor);
+        if (next && next != across) moves += revisit_cost;
+        if (next && next == across && loops_[*next].strides[tensor] == 1) {
+          const double transposing = transposed_moves(tensor, loops_[*next], points);
           if (transposing < moves) priced.transposed |= only(tensor);
-          moves = loop == across ? std::min(moves, transposing) : moves + revisit_cost;
-          break;
+          moves = std::min(moves, transposing);
         }
         priced.moves += moves;
       });
@@ -169,11 +169,22 @@ class Chooser {
     Shape best = price(std::nullopt);
     const bool can_cross =
         body_.cost <= Tuning::max_transposed_cost && (shape.first == shape.last || body_.accumulated == 0);
-    for (std::size_t loop = 0; loop < loops_.size() && can_cross; ++loop) {
-      if (!is_outside(loop) || (loops_[loop].strides.non_zero() & scattered) == 0) continue;
-      if (const Shape crossed = price(loop); crossed.moves < best.moves) best = crossed;
-    }
+    for_each_member(can_cross ? scattered : 0, [&](int tensor) {
+      const Shape crossed = price(loop_along_lines(shape, tensor));
+      if (crossed.moves < best.moves) best = crossed;
+    });
     shape = best;
+  }
+
+  // The loop outside the vectors that goes on through a tensor's cache lines, if they use only part of each.
+  std::optional<std::size_t> loop_along_lines(const Shape& shape, int tensor) const {
+    const Loop& row = loops_[shape.last];
+    const Size run = row.strides[tensor] == 1 ? row.extent : 1;
+    if (run.estimate() >= cache_line_bytes / size_of(tensor)) return std::nullopt;
+    for (std::size_t loop = 0; loop < loops_.size(); ++loop) {
+      if (loops_[loop].strides[tensor] == run && (loop < shape.first || loop > shape.last)) return loop;
+    }
+    return std::nullopt;
   }
 
   int size_of(int tensor) const {
@@ -230,10 +241,10 @@ class Chooser {
     const bool is_store = contains(body_.written, tensor);
     const int lane_size = body_.lane_bytes < 4 ? size : std::max(size, 4);
     const std::int64_t length = std::max<std::int64_t>(across.length(), 1);
-    const std::int64_t most_rows = is_store ? std::min(4, quad_bytes / lane_size) : quad_bytes / size;
+    const std::int64_t most_rows = quad_bytes / (is_store ? lane_size : size);
     const double rows = ratio(length, ceil_div(length, most_rows));
     const auto count = static_cast<double>(std::min<std::int64_t>(lanes_, points));
-    const double piece = is_store ? 2.5 : length < most_rows ? 1.5 : 1;
+    const double piece = (length < most_rows ? 1.5 : 1) * (is_store ? size == lane_size ? 1.5 : 2.5 : 1);
     const unsigned height = quad_bytes / lane_size;
     const double shuffles = ratio(lanes_ * lane_size, unit_.bytes) * height * std::countr_zero(height);
     const double unpacking = size == lane_size ? 0 : is_store ? 4 : 1;

@@ -15,7 +15,7 @@ struct Shape {
   std::size_t first = 0;
   std::size_t last = 0;
   std::int64_t period = 1;  // In a fold: the indices of `first` after which the vectors start anew.
-  // A loop along which some tensor is dense that is not along the vectors. A tile takes several of its
+  // A loop that goes on through the cache lines of a scattered tensor. A tile takes several of its
   // indices.
   std::optional<std::size_t> across = std::nullopt;
   TensorSet transposed = 0;  // The tensors that are then best moved through transposes.

@@ -39,6 +39,18 @@ std::int64_t near_divisor(const Loop& loop, std::int64_t wanted) {
   return wanted;
 }
 
+// The CPU overlaps short bodies by itself. Waiting on a long one costs more than a few spills.
+int interleave_of(const Nest& nest, const Target& target) {
+  const Body& body = *nest.body;
+  const int registers = vector_registers(target.isa);
+  const int fitting =
+      (body.cost > Tuning::short_body ? 2 * registers : registers - 2) / std::max(body.pressure, 1);
+  const bool is_one_long_chain =
+      body.cost >= Tuning::long_chain && 4 * body.cost <= Tuning::tile_budget && fitting >= 8;
+  if (is_one_long_chain && body.accumulated == 0 && nest.tiling == Tiling::rows) return 8;
+  return std::clamp(std::min(fitting, Tuning::tile_budget / body.cost), 1, 4);
+}
+
 // Vectors a tile: enough to hide the loop's own instructions, or a long body's latency.
 std::int64_t wanted_vectors(const Nest& nest, const Target& target) {
   const Body& body = *nest.body;
@@ -182,11 +194,7 @@ void unroll(Nest& nest, const std::optional<Shape>& shape, const Target& target)
   const Body& body = *nest.body;
   const int lanes = vector_bytes(target.isa) / body.lane_bytes;
   take_shape(nest, shape, body.accumulated);
-  // The CPU overlaps short bodies by itself. Waiting on a long one costs more than a few spills.
-  const int registers = vector_registers(target.isa);
-  const int fitting =
-      (body.cost > Tuning::short_body ? 2 * registers : registers - 2) / std::max(body.pressure, 1);
-  nest.interleave = std::clamp(std::min(fitting, Tuning::tile_budget / body.cost), 1, 4);
+  nest.interleave = interleave_of(nest, target);
   const std::int64_t wanted = wanted_vectors(nest, target);
   Loop& row = nest.loops.back();
   const std::int64_t period = nest.vector_loops == 1  ? lanes

@@ -28,7 +28,8 @@ VectorUnit::VectorUnit(const Target& target)
     : bytes(vector_bytes(target.isa)),
       is_avx512(target.isa == Isa::avx512),
       has_bf16(is_avx512 && target.has_bf16),
-      has_vbmi(is_avx512 && target.has_vbmi) {}
+      has_vbmi(is_avx512 && target.has_vbmi),
+      may_flush_bf16(has_bf16 && target.may_flush_bf16) {}
 
 Vec Vec::constant(double value) const {
   if (type == Type::f32) return bits(std::bit_cast<std::uint32_t>(static_cast<float>(value)));

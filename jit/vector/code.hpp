@@ -22,6 +22,7 @@ struct VectorUnit {
   bool is_avx512;
   bool has_bf16;
   bool has_vbmi;
+  bool may_flush_bf16;
 
   // Whether such values have registers of their own. Any other mask is a vector of all ones or zero.
   bool is_opmask(Type type) const { return is_avx512 && is_mask(type); }

@@ -46,7 +46,7 @@ enum class Primitive : std::uint8_t {
   bit_logic,                                                   // immediate: its truth table, by 4a + 2b + c
   shift_left, shift_right, shift_right_signed, rotate_left,    // by the second operand, or else the immediate
   compare,                                                     // immediate: a Compare
-  is_negative, select,
+  is_negative, is_nan_or_subnormal, select,
   share_bits,                                                  // whether a & b is not zero
   keep,                                                        // mask, value; zero elsewhere
   rare_use, rare_select,                                       // see RarePath
