@@ -1,5 +1,7 @@
 #include "jit/emit/encoder.hpp"
 
+#include "jit/emit/widths.hpp"
+
 #include <algorithm>
 #include <utility>
 
@@ -59,6 +61,8 @@ std::uint8_t float_comparison_immediate(const Instruction& instruction) {
 }
 
 int Encoder::begin(const VectorCode& code, std::span<const std::int32_t> order) {
+  first_ = code.instructions().data();
+  widths_ = find_widths(code, order);
   if (streaming_ != Streaming::realigned) return 0;
   realigner_.emplace(a_, frame_, code, order, free_registers()).begin();
   return realigner_->slots();
@@ -88,11 +92,13 @@ void Encoder::encode(const Instruction& instruction, int result, const Operands&
   const Form form = form_of(instruction);
   if (form.is_fused()) return encode_fused(instruction, result, operands);
   if (instruction.primitive == Primitive::stream) return encode_stream(instruction, operands);
+  const int width = width_of(instruction);
+  const auto used = [&](int reg) -> const Xmm& { return view(reg, width); };
   const auto encode_with = [&](const Xbyak::Operand& flexible) {
-    const Arguments arguments{vector(result),
-                              vector(operands[0].index),
-                              vector(operands[1].index),
-                              vector(operands[2].index),
+    const Arguments arguments{used(result),
+                              used(operands[0].index),
+                              used(operands[1].index),
+                              used(operands[2].index),
                               flexible,
                               static_cast<std::uint8_t>(instruction.immediate)};
     if (encode_own(instruction, arguments)) return;
@@ -103,7 +109,7 @@ void Encoder::encode(const Instruction& instruction, int result, const Operands&
   if (flexible.is_in_memory()) {
     encode_with(frame_.address(flexible));
   } else {
-    encode_with(view(flexible.index, form.memory_bytes(a_.vector_bytes())));
+    encode_with(view(flexible.index, form.memory_bytes(width)));
   }
 }
 
@@ -117,11 +123,12 @@ void Encoder::encode_stream(const Instruction& instruction, const Operands& oper
 
 void Encoder::encode_fused(const Instruction& instruction, int result, const Operands& operands) {
   const FusedOrders orders = orders_of(instruction);
+  const auto used = [&](int reg) -> const Xmm& { return view(reg, width_of(instruction)); };
   const auto emit = [&](Fused order, const Operand& second, const Operand& third) {
     if (third.is_in_memory()) {
-      (a_.*order)(vector(result), vector(second.index), frame_.address(third));
+      (a_.*order)(used(result), used(second.index), frame_.address(third));
     } else {
-      (a_.*order)(vector(result), vector(second.index), vector(third.index));
+      (a_.*order)(used(result), used(second.index), used(third.index));
     }
   };
   const auto is_result = [&](const Operand& operand) {
@@ -158,6 +165,7 @@ void Encoder::encode_memory(const Instruction& instruction, const Arguments& arg
       if (bytes == 8) return lane == 0 ? a_.vmovlps(place, value) : a_.vmovhps(place, value);
       if (bytes == 4) return lane == 0 ? a_.vmovss(place, value) : a_.vextractps(place, value, lane);
       return bytes == 2 ? a_.vpextrw(place, value, lane) : a_.vpextrb(place, value, lane);
+    case Primitive::prefetch_to_write: return a_.prefetchw(place);
     case Primitive::prefetch_page:
       a_.lea(a_.r11, place);
       a_.or_(a_.r11, page_bytes - 1);

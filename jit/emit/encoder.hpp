@@ -80,8 +80,11 @@ class Encoder : public Machine {
   void encode_stream(const Instruction& instruction, const Operands& operands);
   void encode_memory(const Instruction& instruction, const Arguments& arguments);
   const Xbyak::Xmm& vector(int reg) const { return view(reg, a_.vector_bytes()); }
+  int width_of(const Instruction& instruction) const { return widths_[&instruction - first_]; }
 
   Frame& frame_;
+  const Instruction* first_ = nullptr;  // Of the code.
+  std::vector<std::uint8_t> widths_;
   Streaming streaming_;
   std::optional<Realigner> realigner_;
   std::optional<Xbyak::Label> skipped_;

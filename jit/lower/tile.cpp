@@ -138,6 +138,7 @@ class Tile {
       return builder_.write(Primitive::prefetch_page, origin.pointer, origin.offset * size, 1, {});
     Places places;
     geometry_.locate(places, port, slot);
+    const bool is_output = geometry_.tensors[port.tensor].kind == Tensor::Kind::output;
     Place last{-1, 0};
     for (const Place place : places.all()) {
       const Place line{place.pointer,
@@ -145,7 +146,8 @@ class Tile {
       if (std::exchange(last, line) == line) continue;
       Pointer ahead = builder_.pointer(line.pointer);
       ahead.displacement += wanted.bytes_ahead->unknown_part();
-      builder_.write(Primitive::prefetch, builder_.number_of(ahead),
+      builder_.write(is_output ? Primitive::prefetch_to_write : Primitive::prefetch,
+                     builder_.number_of(ahead),
                      origin.offset * size + line.offset + wanted.bytes_ahead->constant(), 1, {});
     }
   }

@@ -61,7 +61,7 @@ std::int64_t wanted_vectors(const Nest& nest, const Target& target) {
   if (body.cost > Tuning::tile_budget / 2) return nest.interleave;
   if (body.cost > Tuning::short_body) return round_up(nest.interleave, packed);
   // Whole tiles are of no use to a short row of run-time length.
-  if (!nest.loops.back().extent.is_constant()) return 4;
+  if (!nest.loops.back().extent.is_constant()) return body.accumulated != 0 ? 8 : 4;
   // Each tile goes through the partial results in memory once, so it has more to hide.
   if (body.accumulated != 0) return body.cost > Tuning::short_body / 2 ? 8 : 16;
   // Beyond L1 the loop's own instructions hide behind the memory, and less code is quicker to make.

@@ -66,7 +66,8 @@ enum class Primitive : std::uint8_t {
   load_where,                        // mask; other lanes are zero
   store, stream,                     // immediate: the byte of the register
   store_where,                       // value, mask
-  prefetch, prefetch_page,           // that line; the next page's first
+  prefetch, prefetch_to_write,       // that line
+  prefetch_page,                     // the next page's first
   enter, leave, moment,              // see jit/lower/routine.hpp
   // clang-format on
 };
