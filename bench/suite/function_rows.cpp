@@ -51,7 +51,7 @@ std::vector<Figure> slowest_input(const Program& program, Op op, Accuracy accura
                                   const Settings& settings) {
   Comparison comparison(program, {.accuracy = accuracy}, 1,
                         {{0, {.positive = op == Op::log || op == Op::log1p}}});
-  const Kernel& kernel = generated(comparison.kernel());
+  const Kernel kernel = generated(comparison.kernel());
   const Kernel scalar = compile(program, {Backend::scalar});
   const core::Tensor& x = comparison.problem().tensors[0];
   std::vector<std::shared_ptr<std::byte>> inputs;

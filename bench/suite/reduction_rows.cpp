@@ -168,11 +168,11 @@ void add_formula(Rows& rows, const Formula& formula, const Dims& dims, DType typ
   const Desc x = layout.empty() ? Desc(type, dims) : Desc(type, dims, layout);
   for (const bool is_backward : {false, true}) {
     if (is_backward && formula.trained.empty()) break;
-    const std::string direction = is_backward || formula.trained.empty() ? "backward" : "forward";
-    Workload workload{
-        name_of(dims, "reductions", formula.name, layout.empty() ? direction : direction + "/" + layout),
-        formula.program(x, is_backward),
-        {targets::every_reduction}};
+    std::string kind = is_backward || formula.trained.empty() ? "backward" : "forward";
+    if (!layout.empty()) kind += "/" + layout;
+    Workload workload{name_of(dims, "reductions", formula.name, kind),
+                      formula.program(x, is_backward),
+                      {targets::every_reduction}};
     if (formula.target)
       workload.targets.push_back(is_backward ? targets::reductions_backward : *formula.target);
     if (level_of(workload.program) == Level::memory)

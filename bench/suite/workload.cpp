@@ -70,7 +70,7 @@ Workload backward_of(std::string name, const Program& forward, const std::vector
           .backward = Backward{core::resolve(forward, {}), inputs}};
 }
 
-const Kernel& generated(const Kernel& kernel) {
+Kernel generated(Kernel kernel) {
   if (kernel.backend() == Backend::avx2 || kernel.backend() == Backend::avx512) return kernel;
   throw std::runtime_error(fmt::format("the {} fallback ran", core::name_of(kernel.backend())));
 }

@@ -42,7 +42,7 @@ struct Workload {
 Workload backward_of(std::string name, const Program& forward, const std::vector<int>& inputs);
 
 // Throws unless generated code runs it.
-const Kernel& generated(const Kernel& kernel);
+Kernel generated(Kernel kernel);
 
 void add(Rows& rows, const Workload& workload);
 
