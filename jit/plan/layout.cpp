@@ -43,10 +43,21 @@ void Layout::assign_strides(std::int64_t first) {
 
 void Layout::spread(std::int64_t count) { assign_strides(count); }
 
+bool Layout::Dimension::is_walked_by(std::int64_t loop_stride, std::int64_t loop_extent) const {
+  const std::int64_t own = digit.stride.constant();
+  return own == loop_stride || (own > loop_stride && own / loop_stride < loop_extent);
+}
+
+bool Layout::is_whole(std::int64_t stride, std::int64_t extent) const {
+  Size walked = 1;
+  for (const Dimension& dimension : dimensions_)
+    walked *= dimension.is_walked_by(stride, extent) ? dimension.extent : 1;
+  return walked == extent;
+}
+
 void Layout::put_first(std::int64_t stride, std::int64_t extent, std::int64_t copies) {
   const auto rest = std::stable_partition(dimensions_.begin(), dimensions_.end(), [&](const Dimension& it) {
-    const std::int64_t own = it.digit.stride.constant();
-    return own == stride || (own > stride && own / stride < extent);
+    return it.is_walked_by(stride, extent);
   });
   for (Dimension& dimension : dimensions_) dimension.copies = 0;
   if (rest != dimensions_.begin()) rest[-1].copies = copies;

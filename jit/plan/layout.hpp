@@ -19,6 +19,8 @@ class Layout {
   // Makes the elements that a loop visits neighbours, and gives them `copies` times their room in whole
   // vectors; with 0, just their own.
   void put_first(std::int64_t stride, std::int64_t extent, std::int64_t copies = 1);
+  // Whether those are all the elements of their dimensions, so that no other loop visits one between them.
+  bool is_whole(std::int64_t stride, std::int64_t extent) const;
   // Starts long rows on whole vectors.
   void align_rows();
 
@@ -33,6 +35,8 @@ class Layout {
     Size extent;
     std::int64_t reach;
     std::int64_t copies = 0;  // If not 0, it ends a run that takes whole vectors.
+
+    bool is_walked_by(std::int64_t loop_stride, std::int64_t loop_extent) const;
   };
 
   void add_axis(const Context& context, const Tensor* lead, int axis, bool is_bounded);

@@ -267,7 +267,7 @@ class PassBuilder {
       } else if (stride == 0) {
         state.layout->spread(state.accumulator.spread = lanes);
       } else {
-        if (sample.tiling == Tiling::folded && has_room) {
+        if (sample.tiling == Tiling::folded && has_room && state.layout->is_whole(stride, extent)) {
           state.accumulator.spread = lanes / std::gcd(extent, lanes);
           state.accumulator.spacing = extent;
         }
