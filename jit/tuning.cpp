@@ -27,8 +27,10 @@ constexpr Tuning intel_client{
     .in_memory = {.streams = 2, .load_ahead = 1024, .store_ahead = 1024},
 };
 
-// From the benchmark on Zen 3 and Zen 5. The hardware follows one long run by itself, and with AVX2
-// prefetches only slow it down. A masked load that misses L2 takes up to three times as long as a plain one.
+// From the benchmark on Zen 5; the rule for half lines is from Zen 3. Within the last cache the hardware does
+// best alone, and further streams gain nothing anywhere. From memory, loads are quickest when asked for well
+// over a page ahead, but with AVX2 prefetches only slow a short body down. A masked load that misses L2 takes
+// up to three times as long as a plain one.
 constexpr Tuning amd_zen{
     .name = "amd-zen",
     .in_last_cache = {},

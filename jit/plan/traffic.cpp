@@ -191,8 +191,12 @@ class Traffic {
     const double length = length_of(nest);
     if (is_in_memory_ && length <= Tuning::very_long_body) plan_streaming(nest, around);
     const bool is_long_body = length > Tuning::long_body;
-    if (is_in_memory_ && !is_long_body && nest.body->accumulated == 0)
-      nest.interleave = std::min(nest.interleave, tuning.max_burst_bytes / width);
+    if (is_in_memory_ && !is_long_body && nest.body->accumulated == 0) {
+      int widest = 1;
+      for_each_member(large_of(nest), [&](int tensor) { widest = std::max(widest, size_of(tensor)); });
+      nest.interleave =
+          std::clamp(tuning.max_burst_bytes / (widest * nest.body->code.lanes()), 1, nest.interleave);
+    }
     // A long body looks so few lines ahead that it stalls at each new page.
     const bool in_long_runs = is_long_body || width == cache_line_bytes || tuning.prefetches_half_lines;
     if (prefetches)
