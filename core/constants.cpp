@@ -47,6 +47,17 @@ Node in_default_mode(Number value, DType type) {
   return constant(type, bits);
 }
 
+// As in x * 0.1, which is too common to pay for a change of mode. Nothing outside the normal range of f32.
+std::optional<Node> rounded_to_f32(std::uint64_t bits) {
+  constexpr unsigned dropped = 29;
+  constexpr std::uint64_t rebias = std::uint64_t{1023 - 127} << 52U;
+  const std::uint64_t magnitude = bits << 1U >> 1U;
+  const std::uint64_t exponent = (magnitude - rebias) >> 52U;
+  if (exponent < 1 || exponent > 254) return std::nullopt;
+  const std::uint64_t half_to_even = (std::uint64_t{1} << (dropped - 1)) - 1 + (magnitude >> dropped & 1U);
+  return constant(DType::f32, bits >> 63U << 31U | (magnitude - rebias + half_to_even) >> dropped);
+}
+
 }  // namespace
 
 bool Literal::fits(DType type) const {
@@ -76,7 +87,10 @@ Node integer_constant(std::int64_t value, DType type) {
 Node converted(const Node& constant, DType type) {
   if (constant.type == type) return constant;
   if (constant.type == DType::f32) return in_default_mode(constant.as_f32(), type);
-  if (constant.type == DType::f64) return in_default_mode(constant.as_f64(), type);
+  if (constant.type == DType::f64) {
+    const std::optional<Node> rounded = type == DType::f32 ? rounded_to_f32(constant.bits()) : std::nullopt;
+    return rounded ? *rounded : in_default_mode(constant.as_f64(), type);
+  }
   constexpr std::int64_t largest_exact = 1 << 24;
   const std::int64_t value = constant.as_integer();
   const bool is_exact = value >= -largest_exact && value <= largest_exact;

@@ -72,17 +72,15 @@ core::Product DescAccess::stride(const Desc& desc, int axis) {
   return {core::is_dynamic(shown) ? 1 : shown - product_mark, slots};
 }
 
-void DescAccess::set_strides(Desc& desc, std::span<const core::Product> strides) {
-  core::Extents shown{};
-  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
-    const auto [factor, slots] = strides[axis];
-    desc.view_.stride_slots[axis] = slots;
-    shown[axis] = factor;
-    if (slots == 0) continue;
-    const std::int64_t first = dynamic(core::first_slot_of(slots));
-    shown[axis] = strides[axis] == core::product_of(first) ? first : product_mark + factor;
+void DescAccess::set_stride(Desc& desc, int axis, core::Product stride) {
+  std::int64_t shown = stride.factor;
+  if (stride.slots != 0) {
+    const std::int64_t first = dynamic(core::first_slot_of(stride.slots));
+    shown = stride == core::product_of(first) ? first : product_mark + stride.factor;
   }
-  desc.strides_ = std::span(shown).first(strides.size());
+  desc.strides_.size_ = desc.dims_.size();
+  desc.strides_.values_[axis] = shown;
+  desc.view_.stride_slots[axis] = stride.slots;
 }
 
 std::int64_t DescAccess::phase(const Desc& desc, int axis) {
@@ -105,15 +103,13 @@ void DescAccess::lay_out(Desc& desc, const core::LayoutTag& layout) {
   desc.block_count_ = static_cast<std::uint8_t>(layout.block_count);
   desc.letters_ = layout.letters;
   check_extents(desc);
-  std::array<core::Product, max_rank> strides;
   core::Product stride{block_elements(desc), 0};
   for (std::size_t place = desc.dims_.size(); place-- > 0;) {
     const int axis = layout.order[place];
-    strides[axis] = stride;
+    set_stride(desc, axis, stride);
     stride = {times(desc, stride.factor, outer_extent(desc, axis)),
               stride.slots + core::product_of(desc.dims_[axis]).slots};
   }
-  set_strides(desc, std::span(strides).first(desc.dims_.size()));
   seal(desc);
 }
 
@@ -163,13 +159,12 @@ Desc::Desc(DType type, const Dims& dims, std::string_view layout) : dims_(dims),
 Desc Desc::strided(DType type, const Dims& dims, const Dims& strides) {
   if (strides.size() != dims.size()) core::reject(strides.size(), " strides for dims of rank ", dims.size());
   Desc desc(type, dims);
-  std::array<core::Product, max_rank> products;
-  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
-    products[axis] = core::product_of(strides[axis]);
+  for (int axis = 0; axis < std::ssize(strides); ++axis) {
+    const core::Product stride = core::product_of(strides[axis]);
     // No step is taken along an extent of 0 or 1, so any stride will do there.
-    if (dims[axis] != 0 && dims[axis] != 1) DescAccess::times(desc, products[axis].factor, 1);
+    if (dims[axis] != 0 && dims[axis] != 1) DescAccess::times(desc, stride.factor, 1);
+    DescAccess::set_stride(desc, axis, stride);
   }
-  DescAccess::set_strides(desc, std::span(products).first(strides.size()));
   DescAccess::seal(desc);
   return desc;
 }

@@ -32,7 +32,7 @@ struct DescAccess {
     return {desc.view_.cuts.data(), desc.view_.cut_count};
   }
   static core::Product stride(const Desc& desc, int axis);
-  static void set_strides(Desc& desc, std::span<const core::Product> strides);
+  static void set_stride(Desc& desc, int axis, core::Product stride);
   // The index within its block at which an axis starts.
   static std::int64_t phase(const Desc& desc, int axis);
   // The whole blocks that an axis reaches into; at least 1, so that an empty tensor has strides like any

@@ -72,9 +72,10 @@ class Backpropagation {
   void add_to(std::int32_t id, const Value& share, AxisSet domain) {
     const DType type = forward_.nodes()[id].type;
     if (!is_floating(type)) return;
+    const Value typed = share.type() == type && ProgramAccess::graph(share) ? share : cast(share, type);
     const auto alike = std::ranges::find(terms_[id], domain, &Term::domain);
-    if (alike == terms_[id].end()) return terms_[id].push_back({cast(share, type), domain});
-    alike->value += cast(share, type);
+    if (alike == terms_[id].end()) return terms_[id].push_back({typed, domain});
+    alike->value += typed;
   }
 
   // A node's terms as one. Of the sums that they stand for, only those over `kept` may still be put off.

@@ -85,6 +85,7 @@ std::int32_t Graph::add_input(const Desc& desc) {
   check_room_for_tensor();
   const std::int32_t id = append(
       {.kind = Node::Kind::input, .type = core::value_type_of(desc.type()), .payload = inputs_.size()});
+  inputs_.reserve(2);  // A Desc is large, and most programs have two.
   inputs_.push_back(desc);
   hash_ = core::mix(hash_, DescAccess::hash(desc));
   return id;

@@ -140,7 +140,10 @@ class Placer {
     tensor.offset = DescAccess::view(given).offset;
     for (const DescAccess::Cut& cut : DescAccess::cuts(given)) add_cut(index, tensor, cut);
     problem_.slots |= DescAccess::slots(given);
-    if (DescAccess::slots(given) == 0) measure(tensor);
+    if (DescAccess::slots(given) == 0) {
+      tensor.bytes = static_cast<std::int64_t>(given.bytes());
+      if (detail::is_slice(given) || std::ranges::min(tensor.strides) < 0) measure(tensor);
+    }
     problem_.tensors.push_back(std::move(tensor));
   }
 

@@ -39,12 +39,6 @@ Dims replaced(const Dims& dims, int axis, std::initializer_list<std::int64_t> va
   return std::span<const std::int64_t>(result.data(), end);
 }
 
-std::array<Product, max_rank + 1> strides_of(const Desc& desc) {
-  std::array<Product, max_rank + 1> strides{};
-  for (int axis = 0; axis < std::ssize(desc.dims()); ++axis) strides[axis] = DescAccess::stride(desc, axis);
-  return strides;
-}
-
 // Moves the start by `skipped` steps of `stride`, and shortens the tensor by `dropped` of them.
 void narrow(const Desc& desc, DescAccess::View& view, std::int64_t skipped, std::int64_t dropped,
             std::int64_t stride) {
@@ -145,10 +139,12 @@ Desc Desc::split(int axis, std::int64_t outer) const {
     result.view_.open_axes |= (view_.open_axes >> was & 1U) << on;
   }
 
-  std::array strides = strides_of(*this);
-  std::copy_backward(strides.begin() + axis, strides.end() - 1, strides.end());
-  if (lacking > 1) strides[axis].factor = DescAccess::times(*this, strides[axis].factor, lacking);
-  DescAccess::set_strides(result, std::span(strides).first(result.dims_.size()));
+  for (int on = axis; on < std::ssize(dims_); ++on)
+    DescAccess::set_stride(result, on + 1, DescAccess::stride(*this, on));
+  if (lacking > 1) {
+    const Product inner = DescAccess::stride(*this, axis);
+    DescAccess::set_stride(result, axis, {DescAccess::times(*this, inner.factor, lacking), inner.slots});
+  }
 
   // No letter names the new axis. The tags "n", "c" and "nc" still say where the tensor starts.
   constexpr unsigned n = 1;
@@ -183,9 +179,8 @@ Desc Desc::bind(std::span<const std::int64_t> values) const {
   core::Extents dims{};
   std::ranges::transform(dims_, dims.begin(), count_of);
   result.dims_ = std::span(dims).first(dims_.size());
-  std::array strides = strides_of(*this);
-  for (Product& stride : strides) stride = {value_of(stride)};
-  DescAccess::set_strides(result, std::span(strides).first(dims_.size()));
+  for (int axis = 0; axis < std::ssize(dims_); ++axis)
+    DescAccess::set_stride(result, axis, {value_of(DescAccess::stride(*this, axis))});
   for (const Cut& cut : DescAccess::cuts(*this)) {
     const std::array numbers{count_of(cut.start), count_of(cut.count), count_of(cut.extent)};
     const auto [start, count, extent] = numbers;

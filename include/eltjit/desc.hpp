@@ -63,6 +63,8 @@ class ELTJIT_API Dims {
   bool operator==(const Dims&) const = default;
 
  private:
+  friend struct detail::DescAccess;
+
   void assign(const std::int64_t* values, std::size_t size);
 
   std::array<std::int64_t, max_rank> values_{};
@@ -165,8 +167,9 @@ class ELTJIT_API Desc {
 // Whether it is only a part of the tensor that its pointer points to.
 inline bool detail::is_slice(const Desc& desc) noexcept {
   const Desc::View& view = desc.view_;
-  return view.left_out != 0 || view.cut_count != 0 || view.open_axes != 0 ||
-         view.phases != decltype(view.phases){};
+  std::int64_t any = view.left_out | view.cut_count | view.open_axes;
+  for (const std::int64_t phase : view.phases) any |= phase;
+  return any != 0;
 }
 
 }  // namespace eltjit

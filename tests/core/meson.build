@@ -3,6 +3,7 @@ core_test_sources = files(
   'placement_test.cpp',
   'program_test.cpp',
   'reductions_test.cpp',
+  'tables_test.cpp',
   'types_test.cpp',
   'views_test.cpp',
 )

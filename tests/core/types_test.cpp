@@ -1,9 +1,10 @@
 // Promotion and constants.
+#include "core/constants.hpp"
 #include "tests/core/helpers.hpp"
 
 #include <cfenv>
 #include <cmath>
-#include <limits>
+#include <random>
 
 namespace eltjit::test {
 namespace {
@@ -143,6 +144,20 @@ TEST(Constants, ConvertAsValuesDo) {
       {2.5, 2}, {-3.5, -4}, {1e10, INT32_MAX}, {-1e300, INT32_MIN}, {std::nan(""), 0}};
   for (const auto& [given, expected] : cases) {
     EXPECT_EQ(on_s32(0, [number = given](const Value&) { return cast(number, s32); }), expected) << given;
+  }
+}
+
+TEST(Constants, RoundToF32AsTheProcessorDoes) {
+  std::mt19937_64 random(1);
+  for (int trial = 0; trial < 20000; ++trial) {
+    // Around every exponent of f32, with many ties and many carries.
+    const std::uint64_t exponent = 870 + random() % 285;
+    const std::uint64_t fraction = (trial % 3 == 0 ? ~(random() >> 33U) : random()) >> 12U;
+    const std::uint64_t bits =
+        random() << 63U | exponent << 52U | (trial % 2 == 0 ? fraction : fraction >> 28U << 28U);
+    ASSERT_EQ(core::converted({.type = f64, .payload = bits}, f32).bits(),
+              std::bit_cast<std::uint32_t>(static_cast<float>(std::bit_cast<double>(bits))))
+        << bits;
   }
 }
 
