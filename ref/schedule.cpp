@@ -43,6 +43,15 @@ Addressing positions_over(AxisSet axes, const Problem& problem) {
   return {dense, problem.rank, dense.dims};
 }
 
+// The nodes stay as they are. core::bind drops a sum over an extent of 1, which the kernel still does, and
+// which takes -0 to 0.
+Problem with_tensors_bound(const Problem& problem, const std::int64_t* values) {
+  Problem bound = core::bind(problem, values);
+  bound.nodes = problem.nodes;
+  for (std::size_t i = 0; i < problem.tensors.size(); ++i) bound.tensors[i].value = problem.tensors[i].value;
+  return bound;
+}
+
 // Worked out here and not taken from the nodes, so that the oracle does not share the generator's belief.
 struct Shape {
   AxisSet axes = 0;  // Along which a node varies.
@@ -139,7 +148,8 @@ std::int64_t count_on(AxisSet axes, const Problem& problem) {
   return std::accumulate(dims.begin(), dims.end(), std::int64_t{1}, std::multiplies());
 }
 
-Schedule::Schedule(Problem given) : problem(std::move(given)), table_numbers(problem.nodes.size()) {
+Schedule::Schedule(const Problem& given, const std::int64_t* values)
+    : problem(with_tensors_bound(given, values)), table_numbers(problem.nodes.size()) {
   // The input that a tensor replaces is read only for tensors with at least its axes, so those come first.
   std::map<AxisSet, std::vector<int>, std::greater<>> groups;
   std::vector<int> written_values;
@@ -154,9 +164,9 @@ Schedule::Schedule(Problem given) : problem(std::move(given)), table_numbers(pro
   }
   add_reductions(*this, written_values);
   for (auto& [axes, tensors] : groups) {
-    std::vector<int> values;
-    for (const int index : tensors) values.push_back(problem.tensors[index].value);
-    passes.push_back(pass_over(problem, axes, 0, values));
+    std::vector<int> roots;
+    for (const int index : tensors) roots.push_back(problem.tensors[index].value);
+    passes.push_back(pass_over(problem, axes, 0, roots));
     passes.back().tensors = std::move(tensors);
   }
   for (const Pass& pass : passes)
@@ -166,7 +176,7 @@ Schedule::Schedule(Problem given) : problem(std::move(given)), table_numbers(pro
 
 Scheduler::Scheduler(const Problem& problem) {
   if (problem.slots == 0) {
-    constant_.emplace(problem);
+    constant_.emplace(problem, nullptr);
   } else {
     unbound_ = problem;
   }

@@ -1,4 +1,4 @@
-// The order in which the interpreter works through a problem with constant extents.
+// The order in which the interpreter works through a problem, once its extents are known.
 #pragma once
 
 #include "core/problem.hpp"
@@ -36,7 +36,8 @@ struct Padding {
 struct Schedule {
   static constexpr std::int64_t longest_batch = 1024;
 
-  explicit Schedule(core::Problem given);
+  // `values` are read only if the problem has run-time extents.
+  Schedule(const core::Problem& given, const std::int64_t* values);
 
   const Table& table_of(int node) const { return tables[table_numbers[node]]; }
 
@@ -62,7 +63,7 @@ class Scheduler {
   template <class Use>
   void with_schedule(void* const* arguments, Use use) const {
     if (constant_) return use(*constant_);
-    use(Schedule(core::bind(unbound_, static_cast<const std::int64_t*>(arguments[unbound_.tensors.size()]))));
+    use(Schedule(unbound_, static_cast<const std::int64_t*>(arguments[unbound_.tensors.size()])));
   }
 
  private:

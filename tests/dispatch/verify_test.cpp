@@ -172,6 +172,18 @@ TEST(Verify, BindsRunTimeExtents) {
                     Error::Code::internal));
 }
 
+TEST(Verify, AcceptsEitherZeroFromASumOverARunTimeExtentOfOne) {
+  std::int64_t batch = 1;
+  const Tensor x(floats({1, 3}), {-0.0F});
+  const Tensor z(x.desc());
+  const Program program = program_of([](const Value& v) { return v; }, floats({dynamic(0), 3}), z.desc());
+  const std::array<void*, 3> arguments{x.data(), z.data(), &batch};
+  for (const Backend backend : backends()) {
+    const Kernel kernel = compile(program, {backend});
+    EXPECT_NO_THROW(dispatch::run_and_verify(detail::KernelAccess::state(kernel), arguments.data(), nullptr));
+  }
+}
+
 TEST(Verify, TheRangeOfAResultHoldsThatOfAnyOperandsInTheirRanges) {
   std::mt19937 random(1);
   const auto draw = [&](DType type) {

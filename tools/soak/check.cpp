@@ -63,7 +63,7 @@ Outcome check(std::uint64_t seed, Backend backend, const Scope& scope, const Pre
     made = random_case(random, scope);
     problem = core::resolve(made.program, made.options);
     if (preview) preview(core::describe(problem));
-    const ref::Schedule schedule(problem.slots == 0 ? problem : core::bind(problem, made.extents.data()));
+    const ref::Schedule schedule(problem, made.extents.data());
     Buffers buffers(random, made, problem, schedule.problem);
     const dispatch::Leeway leeway = pick_leeway(random, backend);
     const Subject subject = subject_of(random, made, backend);
