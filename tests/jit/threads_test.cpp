@@ -19,7 +19,8 @@ struct Range {
 template <class Inside>
 double divide(std::int64_t trips, Range range, bool spans, Inside inside) {
   const std::int64_t first = trips * range.begin / pass_steps;
-  if (!spans) return static_cast<double>(trips * range.end / pass_steps - first) * inside(Range{});
+  const std::int64_t last = trips * range.end / pass_steps;
+  if (!spans) return static_cast<double>(last - first) * inside(Range{});
   double work = 0;
   for (std::int64_t trip = first; trip * pass_steps < trips * range.end; ++trip) {
     const auto own = [&](std::int64_t step) {
