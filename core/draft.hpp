@@ -30,7 +30,7 @@ class Draft {
  private:
   std::int32_t learn(const Value& value);
   const Node& known(const Value& value) { return known_[learn(value)]; }
-  Value sum(const Value& value, AxisSet axes, int level);
+  Value sum(const Value& value, AxisSet over, int level);
 
   std::shared_ptr<detail::Graph> graph_;
   Builder builder_;

@@ -3,6 +3,7 @@
 
 #include "core/desc_access.hpp"
 #include "core/errors.hpp"
+#include "core/layout_tag.hpp"
 #include "core/names.hpp"
 #include "core/problem.hpp"
 
@@ -119,7 +120,7 @@ Desc Desc::split(int axis, std::int64_t outer) const {
     }
   }
   if (count > max_blocks)
-    core::fail(Error::Code::limit_exceeded, "split: a tensor has at most ", max_blocks, " blocks");
+    core::fail(Error::Code::limit_exceeded, "split: a tensor has at most ", core::max_blocks, " blocks");
   std::reverse_copy(inner_first.begin(), inner_first.begin() + count, result.blocks_.begin());
   result.block_count_ = static_cast<std::uint8_t>(count);
 

@@ -3,7 +3,9 @@
 #include "tests/core/helpers.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <limits>
 
 namespace eltjit::test {
 namespace {

@@ -2,6 +2,8 @@
 #include "core/constants.hpp"
 #include "tests/core/helpers.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <cfenv>
 #include <cmath>
 #include <random>
