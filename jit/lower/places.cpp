@@ -33,7 +33,8 @@ double cost_of_quad_windows(int size, std::span<const Place> places) {
     loads += windows;
     rounds = std::max(rounds, windows);
   }
-  return loads + 2.5 * rounds - 1;
+  // A window for each element would only touch more memory than runs do.
+  return loads == std::ssize(places) && loads > 4 ? 4.0 * loads : loads + 2.5 * rounds - 1;
 }
 
 Route cheaper(Route a, Route b) { return b.cost < a.cost ? b : a; }

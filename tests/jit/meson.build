@@ -6,6 +6,7 @@ test(
     'phases_test.cpp',
     'plan_test.cpp',
     'routine_test.cpp',
+    'shapes_test.cpp',
     'size_test.cpp',
     'threads_test.cpp',
     'traffic_test.cpp',
