@@ -41,9 +41,10 @@ std::span<const Place> Access::half_of(std::span<const Place> places, int which)
   return which == 0 ? places.first(low) : places.subspan(low);
 }
 
-Vec Access::load(std::span<const Place> places) {
-  const Vec low = to_lanes(mover_.load(half_of(places, 0)));
-  return value_of(low, half_of(places, 1).empty() ? Vec{} : to_lanes(mover_.load(half_of(places, 1))));
+Vec Access::load(std::span<const Place> places, Bounds bounds) {
+  const Vec low = to_lanes(mover_.load(half_of(places, 0), bounds));
+  return value_of(low,
+                  half_of(places, 1).empty() ? Vec{} : to_lanes(mover_.load(half_of(places, 1), bounds)));
 }
 
 void Access::store(std::span<const Place> places, std::span<const Vec> values) {

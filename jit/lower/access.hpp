@@ -17,7 +17,8 @@ class Access {
   // The last two are the mover's.
   Access(RoutineBuilder& builder, DType type, bool has_masks, int stream_bytes = 0);
 
-  Vec load(std::span<const Place> places);
+  // It may read more, within `bounds` too, if the places are all under the pointer that those count from.
+  Vec load(std::span<const Place> places, Bounds bounds = {});
   // `places` has the lanes of all `values` in turn; all but the last value are full.
   void store(std::span<const Place> places, std::span<const Vec> values);
   void store_zeros(Place first, std::int64_t count);

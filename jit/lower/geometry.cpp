@@ -28,6 +28,17 @@ Place Geometry::place_of(const Port& port, std::int64_t row, std::int64_t column
   return {builder_.number_of({port.tensor, offset.unknown_part() * unit_of(tensor)}), offset.constant()};
 }
 
+Bounds Geometry::bounds_of(const Port& port) const {
+  Bounds bounds{0, 0};
+  for (std::size_t loop = 0; loop < extents.size(); ++loop) {
+    const Size reach = nest.loops[loop].strides[port.tensor] * (extents[loop] - 1);
+    if (!reach.is_constant()) return {};
+    (reach.constant() < 0 ? bounds.first : bounds.last) += reach.constant();
+  }
+  const std::int64_t origin = place_of(port, 0, 0).offset;
+  return {origin + bounds.first, origin + bounds.last};
+}
+
 std::int64_t Geometry::padding_of(const Port& port, const Slot& slot) const {
   const bool ends_row = contains(nest.padded(), port.tensor) && slot.column + slot.count == columns();
   return ends_row ? tensors[port.tensor].padding : 0;

@@ -38,6 +38,8 @@ class Geometry : public TileShape {
   Place place_of(const Port& port, std::int64_t row, std::int64_t column) const;
   // Adds the places of a slot's points, and of as much padding as its vector has room for.
   void locate(Places& places, const Port& port, const Slot& slot) const;
+  // Of all the tile's places in a port, if they are under one pointer.
+  Bounds bounds_of(const Port& port) const;
   // Elements of padding that follow a slot's last point.
   std::int64_t padding_of(const Port& port, const Slot& slot) const;
 

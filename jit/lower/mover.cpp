@@ -18,11 +18,11 @@ Vec Mover::read(Primitive primitive, Place place, std::int64_t count, Vec operan
                        static_cast<int>(count) * size_, operand, position);
 }
 
-Vec Mover::load(std::span<const Place> places) {
-  switch (load_route(code_.unit(), size_, places).kind) {
+Vec Mover::load(std::span<const Place> places, Bounds bounds) {
+  switch (load_route(code_.unit(), size_, places, bounds).kind) {
     case Route::Kind::broadcast: return read(Primitive::broadcast, places[0], 1);
-    case Route::Kind::windows: return load_windows(places);
-    case Route::Kind::quad_windows: return load_quad_windows(places);
+    case Route::Kind::windows: return load_windows(places, bounds.with(places));
+    case Route::Kind::quad_windows: return load_quad_windows(places, bounds.with(places));
     case Route::Kind::runs: break;
   }
   return load_runs(places);
@@ -51,9 +51,9 @@ Vec Mover::load_runs(std::span<const Place> places) {
 }
 
 // Each window's elements join those that are already in their lanes.
-Vec Mover::load_windows(std::span<const Place> places) {
+Vec Mover::load_windows(std::span<const Place> places, Bounds bounds) {
   const int lanes = code_.unit().bytes / size_;
-  const Windows windows(places, places, lanes);
+  const Windows windows(places, bounds, lanes);
   const auto load_window = [&](int window) {
     return read(Primitive::load, windows.start(window), windows.width()).as(integer_type(size_));
   };
@@ -75,16 +75,16 @@ Vec Mover::load_windows(std::span<const Place> places) {
   return result;
 }
 
-Vec Mover::load_quad_windows(std::span<const Place> places) {
+Vec Mover::load_quad_windows(std::span<const Place> places, Bounds bounds) {
   const int lanes = quad_bytes / size_;
   const auto count = static_cast<int>(places.size());
-  const Windows shared(places, places, lanes);
+  const Windows shared(places, bounds, lanes);
   std::vector<Windows> quads;
   int rounds = 0;
   for (int first = 0; first < count; first += lanes) {
     quads.push_back(shared.count() == 1
                         ? shared
-                        : Windows(places.subspan(first, std::min(lanes, count - first)), places, lanes));
+                        : Windows(places.subspan(first, std::min(lanes, count - first)), bounds, lanes));
     rounds = std::max(rounds, quads.back().count());
   }
   Vec result;

@@ -45,11 +45,19 @@ inline bool is_one_run(std::span<const Place> places, int step = 1) {
 // The most that one move can take at this byte of a register: a power of two, aligned, and a quad at most.
 int piece_at(int position, int remaining);
 
-// Stretches of memory of one width that hold all of some places, and reach past neither end of `all`.
-// Whatever lies between two places of a tensor can be read.
+// Offsets between which a tensor can be read: any two of its places, and whatever lies between them.
+struct Bounds {
+  std::int64_t first = INT64_MAX;
+  std::int64_t last = INT64_MIN;
+
+  Bounds with(std::span<const Place> places) const;
+  std::int64_t length() const { return last - first + 1; }
+};
+
+// Stretches of one width that hold some places, which the bounds include.
 class Windows {
  public:
-  Windows(std::span<const Place> wanted, std::span<const Place> all, std::int64_t widest);
+  Windows(std::span<const Place> places, Bounds bounds, std::int64_t widest);
 
   int count() const { return starts_.count(); }
   std::int64_t width() const { return width_; }
@@ -75,7 +83,7 @@ struct Route {
 };
 
 // For elements of `size` bytes.
-Route load_route(const VectorUnit& unit, int size, std::span<const Place> places);
+Route load_route(const VectorUnit& unit, int size, std::span<const Place> places, Bounds bounds = {});
 Route store_route(const VectorUnit& unit, int size, std::span<const Place> places);
 
 }  // namespace eltjit::jit

@@ -113,7 +113,7 @@ class Tile {
     if (is_transposed(port)) return load_transposed(input, slots_[index]);
     Places places;
     geometry_.locate(places, port, slots_[index]);
-    return access(port).load(places);
+    return access(port).load(places, is_one_run(places) ? Bounds{} : geometry_.bounds_of(port));
   }
 
   Vec& value(std::int32_t id, int index) { return values_[static_cast<std::size_t>(id) * batch_ + index]; }

@@ -205,7 +205,8 @@ class Chooser {
     const std::int64_t lanes = std::min(lanes_, unit_.bytes / size);
     const auto cost_from = [&](std::int64_t point) {
       const Places places = places_of(shape, tensor, point, std::min(lanes, points - point));
-      return (contains(body_.written, tensor) ? store_route : load_route)(unit_, size, places).cost - 1;
+      const bool is_store = contains(body_.written, tensor);
+      return (is_store ? store_route(unit_, size, places) : load_route(unit_, size, places)).cost - 1;
     };
     const std::int64_t middle = shape.first == shape.last ? 0 : points / lanes / 2 * lanes;
     const double cost = middle == 0 ? cost_from(0) : (cost_from(0) + cost_from(middle)) / 2;
