@@ -26,7 +26,9 @@ if deps_prefix != ''
   add_project_link_arguments(prefix_link_args, language: 'cpp')
 endif
 
-cpp.has_header('xbyak/xbyak.h', args: prefix_args, required: true)
+if not cpp.has_header('xbyak/xbyak.h', args: prefix_args)
+  error('The headers of Xbyak are missing. Install libxbyak-dev (Debian, Ubuntu), or conda-forge\'s xbyak and set deps_prefix.')
+endif
 openmp_dep = dependency('openmp')
 threads_dep = dependency('threads')
 onednn_dep = cpp.find_library(
@@ -65,6 +67,11 @@ internal_dep = declare_dependency(
   include_directories: includes,
   dependencies: library_deps,
 )
+
+if get_option('python')
+  subdir('python')
+  subdir_done()
+endif
 
 # The installed library, made of the same objects: eltjit_lib and eltjit_dep.
 subdir('packaging')

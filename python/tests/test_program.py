@@ -1,0 +1,69 @@
+"""Desc, Program and Kernel."""
+
+import numpy as np
+import pytest
+
+import eltjit
+from eltjit import Desc, DType, Program
+
+
+def scaling(x, y):
+    program = Program()
+    program.output(x, eltjit.min(program.input(x) * program.input(y), 6))
+    return program
+
+
+def test_a_blocked_layout_and_its_gradient(generates_code):
+    x, y = Desc(DType.f32, (1, 20, 3, 3), "nChw16c"), Desc(DType.f32, (1, 20), "nc")
+    assert (x.dims, x.type, x.bytes()) == ((1, 20, 3, 3), DType.f32, 4 * 32 * 9)
+    data, scale = np.full((2, 9, 16), 0.5, np.float32), np.arange(20, dtype=np.float32)
+    result = np.full_like(data, np.nan)
+    kernel = eltjit.compile(scaling(x, y))
+    kernel.run(data, scale, result)
+    channels = np.pad(np.minimum(scale / 2, 6), (0, 12))
+    np.testing.assert_array_equal(result, np.broadcast_to(channels.reshape(2, 1, 16), data.shape))
+    assert kernel.backend().startswith("avx") == generates_code
+
+    slope = np.empty_like(scale)
+    eltjit.compile(eltjit.gradient(scaling(x, y), [1]), ties="second").run(
+        data, scale, np.ones_like(data), slope
+    )
+    np.testing.assert_array_equal(slope, np.where(scale < 12, 4.5, 0))
+
+
+def test_run_time_extents_indices_and_random_numbers():
+    rows = Desc(DType.f32, (eltjit.dynamic(0), 5))
+    program = Program()
+    program.output(rows, program.index(0) + program.uniform(7))
+    kernel = eltjit.compile(program)
+    for count in (3, 40):
+        result = np.empty((count, 5), np.float32)
+        kernel.run(result, extents=[count])
+        np.testing.assert_array_equal(np.floor(result).T, np.broadcast_to(np.arange(count), (5, count)))
+        assert len(np.unique(result)) == result.size
+
+
+def test_strided_buffers():
+    source = np.arange(12, dtype=np.float32)
+    program = Program()
+    program.output(Desc(DType.f32, [12]).slice(0, 2, 6), program.input(Desc.strided(DType.f32, [6], [-2])))
+    result = np.zeros(12, np.float32)
+    eltjit.compile(program).run(source[::-2], result)
+    assert result.tolist() == [0, 0, 11, 9, 7, 5, 3, 1, 0, 0, 0, 0]
+
+
+def test_buffers_are_checked():
+    x = Desc(DType.f32, [8])
+    kernel, good = eltjit.compile(scaling(x, x)), np.ones(8, np.float32)
+    with pytest.raises(TypeError, match="takes 3 buffers"):
+        kernel.run(good, good)
+    with pytest.raises(ValueError, match="buffer 2 has 28 bytes, but its Desc needs 32"):
+        kernel.run(good, good, np.ones(7, np.float32))
+    with pytest.raises(ValueError, match="contiguous"):
+        kernel.run(good, np.ones(16, np.float32)[::2], good)
+    with pytest.raises(TypeError, match="buffer 0 is of int32"):
+        kernel.run(np.ones(8, np.int32), good, good)
+    with pytest.raises(ValueError, match="read-only"):
+        kernel.run(good, good, np.frombuffer(bytes(32), np.float32))
+    with pytest.raises(ValueError, match="nChw7q"):
+        Desc(DType.f32, (1, 2, 3, 4), "nChw7q")
