@@ -119,6 +119,31 @@ TEST_P(Contract, ReductionsNestOverDifferentAxes) {
   EXPECT_VALUES(formula_result(formula, {&x}, x.desc()), {-34, -30, -33, -18, -25, -22});
 }
 
+TEST_P(Contract, NestedReductionsBetweenBlocksOfTwoSizes) {
+  const Tensor x(f32({7, 26}, "Ab8a"), counting(182));
+  const Formula formula = [](const auto& v) { return reduce_max(v[0] - reduce_sum(v[0], {0, 1}), {1}); };
+  Numbers expected;
+  for (int row = 0; row < 7; ++row) expected.push_back(26 * row + 25 - 181 * 91);
+  EXPECT_VALUES(formula_result(formula, {&x}, f32({7, 1}, "Ab4a")), expected);
+}
+
+TEST_P(Contract, ColumnSumsAndTheirTotalFromBlockedAndPlainTensors) {
+  const Dims space{2, 16};
+  const Tensor x = integer_tensor(f32(space, "Ba4b"), 1);
+  const Tensor y = integer_tensor(f32(space), 2);
+  const Tensor columns(f32({1, 16}));
+  const Tensor total(f32({}));
+  Program p;
+  const Value first = p.input(x.desc());
+  const Value product = first * p.input(y.desc());
+  p.sum(columns.desc(), product);
+  p.sum(total.desc(), product);
+  run(compile(p, options()), x, y, columns, total);
+  const Values products = each(Op::mul, x.values(), y.values());
+  EXPECT_VALUES(columns.values(), summed(products, {1, 16}, space), 1e-9);
+  EXPECT_VALUES(total.values(), summed(products, {1, 1}, space), 1e-9);
+}
+
 TEST_P(Contract, AnEmptyReductionGivesItsIdentity) {
   for (const auto& [type, least, most] :
        {std::tuple<DType, long double, long double>(DType::f32, -infinity, infinity),

@@ -32,10 +32,10 @@ RandomTensors::RandomTensors(Random& random, const Features& features, std::int6
       space_(pick_space(most_elements)),
       points_(product(space_)),
       slot_values_(core::max_slots, -1),
-      block_sizes_(random.chance(45)   ? BlockSizes::none
-                   : random.chance(90) ? BlockSizes::powers_of_two
+      block_sizes_(random.chance(features.reductions ? 30 : 45) ? BlockSizes::none
+                   : random.chance(90)                          ? BlockSizes::powers_of_two
                                        : random.one_of({BlockSizes::multiples_of_three, BlockSizes::any})),
-      own_layout_percent_(random.one_of({0, 0, 30, 100})),
+      own_layout_percent_(random.one_of({0, features.reductions ? 100 : 0, 30, 100})),
       own_type_percent_(random.one_of({0, 0, 30, 100})),
       gaps_percent_(random.one_of({0, 0, 0, 20, 70})) {
   if (random.chance(features.types ? 70 : 35)) common_type_ = any_type();
