@@ -19,11 +19,12 @@ Vec load_byte(Vec stored) { return to_float(load_integer(stored)); }
 // Both kinds of fp8 fit into an f16, whose conversion has no trouble with subnormals.
 Vec load_e5m2(Vec stored) { return load_float(shift_left(convert(stored, Type::u16), 8).as(Type::f16)); }
 
+// The sign also fills the exponent's top bit. Adding one in the last place flips that only for a NaN.
 Vec load_e4m3(Vec stored) {
-  const Vec shifted = shift_left(convert(stored.as(Type::s8), Type::s16), 7);
-  const Vec small = load_float((shifted & shifted.bits(0xBF80)).as(Type::f16));
-  const Vec is_nan = compare(small & small.bits(0x7FFFFFFF), Compare::eq, small.constant(480.0 / 256));
-  return small * small.constant(256) | is_nan;
+  const Vec words = shift_left(convert(stored.as(Type::s8), Type::s16), 7).as(Type::s32);
+  const Vec halves = words ^ ((words + words.bits(0x00800080)) & words.bits(0x40004000));
+  const Vec small = load_float(halves.as(Type::f16));
+  return small * small.constant(256);
 }
 
 using Lanes = std::span<const Vec>;
@@ -71,35 +72,48 @@ Vec store_bf16(Lanes lanes) {
   return unusual.select(round_to_bf16(lanes).as(Type::bf16), converted);
 }
 
-// `Encode` gives, in each lane, an integer that saturates to the byte.
-template <Type Byte, Vec (*Encode)(Vec)>
-Vec store_bytes(Lanes lanes) {
+// `encode` gives, in each lane, an integer that saturates to the byte. The quads still need `in_order`.
+Vec pack_bytes(Lanes lanes, Type byte, Vec (*encode)(Vec)) {
   const auto words = [&](std::size_t first) {
-    const Vec low = Encode(lanes[first]);
-    return emit(Primitive::pack, Type::s16, low, lanes.size() > first + 1 ? Encode(lanes[first + 1]) : low);
+    const Vec low = encode(lanes[first]);
+    return emit(Primitive::pack, Type::s16, low, lanes.size() > first + 1 ? encode(lanes[first + 1]) : low);
   };
   const Vec low = words(0);
-  return in_order(emit(Primitive::pack, Byte, low, lanes.size() > 2 ? words(2) : low), 4);
+  return emit(Primitive::pack, byte, low, lanes.size() > 2 ? words(2) : low);
+}
+
+template <Type Byte, Vec (*Encode)(Vec)>
+Vec store_bytes(Lanes lanes) {
+  return in_order(pack_bytes(lanes, Byte, Encode), 4);
 }
 
 // Packing saturates whatever converts; too low a value converts to the lowest integer, as does a NaN.
 Vec to_u8(Vec x) { return to_int(raw_min(x.constant(255), x)); }
 Vec to_s8(Vec x) { return to_int(raw_min(x, x.constant(127)) & compare(x, Compare::eq, x)); }
 
-// Adding a power of two whose last place is the result's rounds the magnitude, and counts its places.
+// Without its sign. Adding a number whose last place is the result's rounds the magnitude, and counts its
+// places. A NaN gives so many that it saturates to 0x7F, which is a NaN in both kinds.
 template <DType Fp8>
 Vec to_fp8(Vec x) {
   constexpr core::TypeTraits traits = core::traits_of(Fp8);
   constexpr unsigned dropped = 23 - traits.fraction_bits;
   constexpr std::uint32_t smallest_normal = (129U - (1U << (traits.exponent_bits - 1))) << 23U;
-  constexpr std::uint32_t largest_code = traits.has_infinity ? 0x7E - (1U << traits.fraction_bits) + 1 : 0x7E;
+  constexpr std::uint32_t largest_code = traits.has_infinity ? 0x7F - (1U << traits.fraction_bits) : 0x7E;
   constexpr std::uint32_t largest = smallest_normal - (1U << 23U) + (largest_code << dropped);
-  const Vec magnitude = int_min(x & x.bits(0x7FFFFFFF), x.bits(largest));
-  const Vec exponent = int_max(magnitude & x.bits(0x7F800000), x.bits(smallest_normal));
-  const Vec power = int_add(exponent, x.bits(dropped << 23U));
-  const Vec places = int_sub(magnitude + power, power);
-  const Vec code = int_add(places, shift_right(int_sub(exponent, x.bits(smallest_normal)), dropped));
-  return select(compare(x, Compare::unordered, x), x.bits(0x7F), code) | (shift_right(x, 24) & x.bits(0x80));
+  const Vec magnitude = raw_min(x.bits(largest), x & x.bits(0x7FFFFFFF));
+  const Vec power = int_max(magnitude & x.bits(0x7F800000), x.bits(smallest_normal));
+  // Starting so many places low takes away the difference between the two biases.
+  const Vec shifter = x.constant(1.5 * (1U << dropped));
+  const Vec sum = fma(power, x.bits(*shifter.known_bits() - (smallest_normal >> dropped)), magnitude);
+  return int_add(int_sub(sum, power * shifter), shift_right(power, dropped));
+}
+
+// Saturating a float's bits keeps its sign.
+template <DType Fp8>
+Vec store_fp8(Lanes lanes) {
+  const Vec codes = pack_bytes(lanes, Type::s8, to_fp8<Fp8>);
+  const Vec signs = pack_bytes(lanes, Type::s8, unchanged);
+  return in_order(codes | (signs & signs.bits(0x80)), 4);
 }
 
 struct Storage {
@@ -120,8 +134,8 @@ constexpr std::array<Storage, core::types.size()> storages{{
     {DType::s32, Type::s32, unchanged, store_unchanged},
     {DType::s64, Type::s64, unchanged, store_unchanged},
     {DType::boolean, Type::u8, load_integer, store_bytes<Type::u8, unchanged>},
-    {DType::f8_e4m3, Type::u8, load_e4m3, store_bytes<Type::u8, to_fp8<DType::f8_e4m3>>},
-    {DType::f8_e5m2, Type::u8, load_e5m2, store_bytes<Type::u8, to_fp8<DType::f8_e5m2>>},
+    {DType::f8_e4m3, Type::u8, load_e4m3, store_fp8<DType::f8_e4m3>},
+    {DType::f8_e5m2, Type::u8, load_e5m2, store_fp8<DType::f8_e5m2>},
 }};
 static_assert(storages.back().type == core::types.back().type, "every type needs a row");
 
