@@ -1,4 +1,4 @@
-// The table of operators. jit/operators.cpp lowers them, and ref/ says what they mean.
+// The table of operators. jit/operators/operators.cpp lowers them, and ref/ says what they mean.
 #pragma once
 
 #include <eltjit/kernel.hpp>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jit/generate.hpp"
-#include "jit/vector_code.hpp"
+#include "jit/vector/operations.hpp"
 #include "jit/xbyak.hpp"
 
 #include <algorithm>

@@ -6,7 +6,7 @@
 
 #include <eltjit/desc.hpp>
 
-#include "jit/vector_code.hpp"
+#include "jit/vector/operations.hpp"
 
 #include <span>
 

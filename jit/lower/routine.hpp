@@ -6,7 +6,7 @@
 #pragma once
 
 #include "jit/plan/tensors.hpp"
-#include "jit/vector_code.hpp"
+#include "jit/vector/operations.hpp"
 
 #include <cstdint>
 #include <vector>

@@ -1,7 +1,7 @@
 // The formulas that `apply` chooses from. Each takes f32 and f64, unless it says otherwise.
 #pragma once
 
-#include "jit/vector_code.hpp"
+#include "jit/vector/operations.hpp"
 
 namespace eltjit::jit::math {
 

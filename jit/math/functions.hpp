@@ -1,7 +1,7 @@
 // The operators that are approximated. docs/operators.md has their bounds.
 #pragma once
 
-#include "jit/vector_code.hpp"
+#include "jit/vector/operations.hpp"
 
 #include <eltjit/kernel.hpp>
 

@@ -1,7 +1,7 @@
 // What differs between f32 and f64, so that one formula can serve both.
 #pragma once
 
-#include "jit/vector_code.hpp"
+#include "jit/vector/operations.hpp"
 
 #include <cmath>
 #include <cstddef>

@@ -4,7 +4,7 @@
 #include "core/problem.hpp"
 #include "jit/plan/tensors.hpp"
 #include "jit/target.hpp"
-#include "jit/vector_code.hpp"
+#include "jit/vector/operations.hpp"
 
 #include <optional>
 #include <span>
@@ -78,7 +78,7 @@ struct Binding {
 Body make_body(const char* purpose, const core::Problem& problem, const Target& target,
                std::span<const Binding> wanted, std::span<const Binding> given = {});
 
-// The same bits on lanes of the stored type, where jit/narrowing.hpp allows that.
+// The same bits on lanes of the stored type, where jit/operators/narrowing.hpp allows that.
 std::optional<Body> make_narrow_body(const core::Problem& problem, const Target& target,
                                      std::span<const Binding> wanted);
 

@@ -30,7 +30,7 @@ constexpr Type mask_type(int bytes) {
   return bytes == 8 ? Type::mask64 : bytes == 4 ? Type::mask32 : bytes == 2 ? Type::mask16 : Type::mask8;
 }
 
-// jit/vector_code.hpp says what those that work lane by lane mean.
+// jit/vector/operations.hpp says what those that work lane by lane mean.
 enum class Primitive : std::uint8_t {
   // clang-format off
   input,     // immediate: which of a body's inputs; offset: which half of it

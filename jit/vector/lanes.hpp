@@ -1,7 +1,7 @@
 // Moving values from lane to lane.
 #pragma once
 
-#include "jit/vector_code.hpp"
+#include "jit/vector/operations.hpp"
 
 #include <functional>
 #include <span>

@@ -2,7 +2,7 @@
 // lacks into other operations. Then what is left is split, if it is wide, into one for each half.
 #pragma once
 
-#include "jit/vector_code.hpp"
+#include "jit/vector/operations.hpp"
 
 namespace eltjit::jit {
 

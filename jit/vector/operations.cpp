@@ -1,4 +1,4 @@
-#include "jit/vector_code.hpp"
+#include "jit/vector/operations.hpp"
 
 #include <eltjit/error.hpp>
 

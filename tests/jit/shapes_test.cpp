@@ -1,5 +1,5 @@
 #include "jit/lower/places.hpp"
-#include "jit/narrowing.hpp"
+#include "jit/operators/narrowing.hpp"
 #include "tests/jit/plans.hpp"
 
 #include <gtest/gtest.h>

@@ -1,4 +1,4 @@
-#include "jit/random.hpp"
+#include "jit/operators/random.hpp"
 
 namespace eltjit::jit {
 namespace {

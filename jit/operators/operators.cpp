@@ -1,9 +1,9 @@
-#include "jit/operators.hpp"
+#include "jit/operators/operators.hpp"
 
-#include "jit/division.hpp"
 #include "jit/lower/conversions.hpp"
 #include "jit/math/functions.hpp"
-#include "jit/random.hpp"
+#include "jit/operators/division.hpp"
+#include "jit/operators/random.hpp"
 
 #include <cmath>
 #include <limits>

@@ -1,8 +1,8 @@
-#include "jit/narrowing.hpp"
+#include "jit/operators/narrowing.hpp"
 
 #include "core/operators.hpp"
 #include "jit/lower/conversions.hpp"
-#include "jit/operators.hpp"
+#include "jit/operators/operators.hpp"
 
 #include <algorithm>
 #include <cmath>

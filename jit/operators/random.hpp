@@ -1,7 +1,7 @@
 // Counter-based random numbers.
 #pragma once
 
-#include "jit/vector_code.hpp"
+#include "jit/vector/operations.hpp"
 
 namespace eltjit::jit {
 

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "core/problem.hpp"
-#include "jit/vector_code.hpp"
+#include "jit/vector/operations.hpp"
 
 #include <array>
 
 namespace eltjit::jit {
 
 // A node of kind constant, operation, cast or random. An operation works in the type that its operands come
-// in, which may be narrower than the node's: see jit/narrowing.hpp. Operands past its arity are ignored.
+// in, which may be narrower than the node's: see jit/operators/narrowing.hpp. Operands past its arity are
+// ignored.
 Vec lower_node(VectorCode& code, const core::Node& node, const std::array<Vec, 3>& operands,
                Accuracy accuracy);
 

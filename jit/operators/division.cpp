@@ -1,4 +1,4 @@
-#include "jit/division.hpp"
+#include "jit/operators/division.hpp"
 
 #include <limits>
 

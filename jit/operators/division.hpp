@@ -1,7 +1,7 @@
 // floor_div and mod, with Python's signs. x86 divides only floats, so integers go through f64.
 #pragma once
 
-#include "jit/vector_code.hpp"
+#include "jit/vector/operations.hpp"
 
 namespace eltjit::jit {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/problem.hpp"
-#include "jit/vector_code.hpp"
+#include "jit/vector/operations.hpp"
 
 #include <optional>
 #include <span>

@@ -1,0 +1,1 @@
+sources += files('division.cpp', 'narrowing.cpp', 'operators.cpp', 'random.cpp')
