@@ -22,6 +22,8 @@ namespace {
 using dnnl::algorithm;
 
 constexpr float largest = std::numeric_limits<float>::max();
+// Starting oneDNN takes as long as libm does for some hundreds of points.
+constexpr std::int64_t min_points = 2048;
 
 // A function that oneDNN has, and does faster. Its log is left out for errors of some 50 ULP, and those that
 // are one call of exp because libm is quicker than the way there and back.
@@ -153,7 +155,9 @@ class OneDnn final : public Fallback {
   void run(void* const* arguments) const override {
     core::reporting_bad_alloc([&] {
       scheduler_.with_schedule(arguments, [&](const Schedule& schedule) {
-        if (primitives_.steps.empty()) return Interpreter(schedule, arguments).run();
+        const bool pays =
+            !primitives_.steps.empty() && count_on(~core::AxisSet{0}, schedule.problem) >= min_points;
+        if (!pays) return Interpreter(schedule, arguments).run();
         OneDnnInterpreter(primitives_, schedule, arguments).run();
       });
     });
@@ -161,7 +165,8 @@ class OneDnn final : public Fallback {
 
   std::string explain() const override {
     std::ostringstream text;
-    text << "oneDNN " << onednn_version() << " does the costly functions of f32, in batches\n";
+    text << "oneDNN " << onednn_version() << " does the costly functions of f32 in batches, from "
+         << min_points << " points up\n";
     for (const auto& [op, step] : primitives_.steps) {
       text << "  " << core::operator_of(op).name << ": " << step.implementation << '\n';
     }

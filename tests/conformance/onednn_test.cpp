@@ -250,16 +250,33 @@ Kernel fallback_kernel(const Desc& desc) {
   return compile(program, {Backend::onednn});
 }
 
-TEST(OneDnnBackend, ExecutesPrimitivesByOneDnnsOwnLog) {
-  const Tensor x = vector_of({0.5F, -1});
-  const Kernel kernel = fallback_kernel(x.desc());
+std::string log_of(const Kernel& kernel, const Tensor& x) {
   testing::internal::CaptureStdout();
   dnnl::set_verbose(1);
   kernel.run(x.data(), x.data());
   dnnl::set_verbose(0);
-  const std::string log = testing::internal::GetCapturedStdout();
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, "exec,cpu,eltwise", log);
-  EXPECT_VALUES(x.values(), {0.24491866F, 0.76159416F}, 1e-6);
+  return testing::internal::GetCapturedStdout();
+}
+
+TEST(OneDnnBackend, ExecutesPrimitivesByOneDnnsOwnLogWhereThatPays) {
+  const Tensor x = vector_of(Values(2048, 0.5F));
+  EXPECT_MENTIONS(log_of(fallback_kernel(x.desc()), x), "exec,cpu,eltwise");
+  EXPECT_VALUES(x.values(), Values(2048, 0.24491866F), 1e-6);
+  const Tensor few = vector_of({0.5F, -1});
+  EXPECT_EQ(log_of(fallback_kernel(few.desc()), few), "");
+  EXPECT_VALUES(few.values(), {0.24491866F, 0.76159416F}, 1e-6);
+}
+
+TEST(OneDnnBackend, KeepsTheContractsSpecialValuesAmongOrdinaryOnes) {
+  const Values special{0.0F, -0.0F, 1e-41F, -1e-41F, infinity, -infinity, nan,
+                       -20,  100,   3e38F,  -3e38F,  0.25F,    -2,        7};
+  Values values;
+  while (values.size() < 3000) values.insert(values.end(), special.begin(), special.end());
+  for (const Op op : {Op::tanh, Op::gelu, Op::softplus}) {
+    const Tensor x = vector_of(values);
+    EXPECT_MENTIONS(log_of(unary(op, x.desc(), x.desc(), {Backend::onednn}), x), "exec,cpu,eltwise");
+    EXPECT_VALUES(x.values(), each(op, values), 2e-6, 0);
+  }
 }
 
 TEST(OneDnnBackend, RunsOnSeveralThreadsAtOnce) {
