@@ -296,7 +296,7 @@ TEST(OneDnnBackend, RunsOnSeveralThreadsAtOnce) {
 TEST(OneDnnBackend, LeavesTheCallersThreadCountAsItWas) {
   const int usual = omp_get_max_threads();
   omp_set_num_threads(5);
-  const Tensor x = vector_of({1});
+  const Tensor x = vector_of(Values(4096, 1));
   fallback_kernel(x.desc()).run(x.data(), x.data());
   EXPECT_EQ(omp_get_max_threads(), 5);
   omp_set_num_threads(usual);
