@@ -74,7 +74,7 @@ class Allocator {
   Operand in_register(std::int32_t id) const { return {Kind::in_register, registers_[id]}; }
 
   void hold(std::int32_t id, int reg) {
-    registers_[id] = static_cast<std::int8_t>(reg);
+    registers_[id] = reg;
     holders_[reg] = id;
     taken_ |= only(reg);
   }
@@ -294,7 +294,7 @@ class Allocator {
   Machine& machine_;
   Uses uses_;
   std::vector<Uses::Value>& values_;
-  std::vector<std::int8_t> registers_;  // Of each value, or -1.
+  std::vector<int> registers_;  // Of each value, or -1.
   Holders holders_{};
   RegisterSet vectors_;
   RegisterSet taken_ = 0;

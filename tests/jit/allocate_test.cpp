@@ -19,7 +19,7 @@ class Recorder final : public Machine {
       : code_(routine.code), tokens_(code_.instructions().size()) {
     spills = allocate_and_emit(routine, schedule(routine), registers, *this);
     for (const Event& event : events_) {
-      if (event.result < first_opmask) EXPECT_LT(event.result, registers);
+      EXPECT_TRUE(event.result < registers || event.result > first_opmask);
     }
   }
 
