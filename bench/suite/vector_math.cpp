@@ -47,9 +47,8 @@ struct Function {
   const char* name = libmvec_name;
 };
 
-template <auto Call>
+template <auto Call, class Vector = Floats>
 void loop(void* const* arguments, std::size_t bytes) {
-  using Vector = decltype(Call({}));
   const auto* x = static_cast<const Vector*>(arguments[0]);
   auto* z = static_cast<Vector*>(arguments[1]);
   for (std::size_t i = 0; i < bytes / sizeof(Vector); ++i) z[i] = Call(x[i]);
@@ -83,9 +82,9 @@ std::vector<Function> functions() {
          {Op::sigmoid, loop<sigmoid_of>},
          {Op::silu, loop<silu_of>},
          {Op::gelu, loop<gelu_of>},
-         {Op::tanh, loop<LIBMVEC_F64(tanh)>, DType::f64},
-         {Op::exp, loop<LIBMVEC_F64(exp)>, DType::f64},
-         {Op::log, loop<LIBMVEC_F64(log)>, DType::f64}};
+         {Op::tanh, loop<LIBMVEC_F64(tanh), Doubles>, DType::f64},
+         {Op::exp, loop<LIBMVEC_F64(exp), Doubles>, DType::f64},
+         {Op::log, loop<LIBMVEC_F64(log), Doubles>, DType::f64}};
 #endif
 #if ELTJIT_WITH_SLEEF && defined(__AVX2__)
   all.insert(all.end(), {{Op::tanh, loop<SLEEF(tanh, u10)>, DType::f32, "SLEEF u10"},
