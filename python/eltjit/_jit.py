@@ -148,6 +148,10 @@ class Function(Specializer):
         kernel = function._plan(arguments, _outs(out)).kernel
         return "nothing to do: the results are empty" if kernel is None else kernel.explain()
 
+    def __reduce__(self) -> str:
+        """Pickled by name and copied as itself, as a plain function is."""
+        return self._function.__qualname__
+
     def _positional(
         self, arguments: Sequence[Any], keywords: dict[str, Any]
     ) -> tuple[Function, tuple[Any, ...]]:

@@ -55,6 +55,16 @@ const Torch* loaded_torch() {
   return torch;
 }
 
+// Calls a Python method. Inside a compiled function, torch.compile would otherwise try to trace it.
+nb::object call_back(const nb::object& method, nb::handle first, nb::handle second) {
+  static nb::handle untraced;
+  if (!untraced && PyDict_GetItemString(PyImport_GetModuleDict(), "torch._dynamo") != nullptr) {
+    const nb::object call = nb::module_::import_("operator").attr("call");
+    untraced = nb::module_::import_("torch.compiler").attr("disable")(call).release();
+  }
+  return untraced ? untraced(method, first, second) : method(first, second);
+}
+
 // A result to allocate: by calling `maker`, or else as a NumPy array of the dtype `maker`.
 struct Result {
   nb::object maker;
@@ -232,7 +242,7 @@ class Dispatcher {
       const nb::handle out = PyDict_GetItemString(keywords.ptr(), "out");
       is_plain = is_plain && out.is_valid() && keywords.size() == 1 && add_outs(call, out);
     }
-    if (!is_plain) return self.attr("_divert")(arguments, keywords);
+    if (!is_plain) return call_back(self.attr("_divert"), arguments, keywords);
 
     const std::size_t first_result = arguments.size();
     const nb::object held = find_or_plan(self, call, first_result);  // Another thread may clear the table.
@@ -258,7 +268,7 @@ class Dispatcher {
     const auto found = launches_.find(call.key());
     if (found != launches_.end()) return found->second;
     nb::object launch =
-        self.attr("_plan")(call.range(0, first_result), call.range(first_result, call.size()));
+        call_back(self.attr("_plan"), call.range(0, first_result), call.range(first_result, call.size()));
     if (!nb::isinstance<Launch>(launch)) throw nb::type_error("_plan must give a Launch");
     if (launches_.size() >= max_launches) launches_.clear();
     launches_.emplace(call.key(), launch);
@@ -276,9 +286,15 @@ void bind_dispatcher(nb::module_& module) {
   nb::class_<Result>(module, "Result")
       .def(nb::init<nb::object, std::vector<npy_intp>, std::vector<npy_intp>>());
   nb::class_<Launch>(module, "Launch")
-      .def(nb::init<std::optional<Kernel>, std::vector<std::pair<std::size_t, DType>>,
-                    std::vector<std::int64_t>, std::vector<Result>, bool, bool>(),
-           "kernel"_a.none(), "tensors"_a, "extents"_a, "results"_a, "gives_tuple"_a, "is_large"_a)
+      .def(
+          "__init__",
+          [](Launch* self, const Kernel* kernel, const decltype(Launch::tensors)& tensors,
+             const std::vector<std::int64_t>& extents, const std::vector<Result>& results, bool gives_tuple,
+             bool is_large) {
+            new (self) Launch{std::nullopt, tensors, extents, results, gives_tuple, is_large};
+            if (kernel != nullptr) self->kernel = *kernel;
+          },
+          "kernel"_a.none(), "tensors"_a, "extents"_a, "results"_a, "gives_tuple"_a, "is_large"_a)
       .def_ro("kernel", &Launch::kernel);
   nb::class_<Dispatcher>(module, "Dispatcher")
       .def(nb::init<>())

@@ -12,6 +12,8 @@ import torch.nn.functional as F
 from compiling import assert_same, check, compiled, counting
 from torch import randn
 
+import eltjit
+
 
 def test_a_scalar_is_not_frozen_into_the_kernel():
     function = compiled(lambda x, limit: x.clamp(max=limit))
@@ -125,6 +127,12 @@ def test_what_is_unknown_stays_eager(monkeypatch, capsys):
     counts = check(function, randn(7), randn(3, dtype=torch.cfloat), torch.ones(3, dtype=torch.int16))
     assert counts["fused_ops"] >= 4
     assert "1 aten.cumsum.default" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("ignore:Dynamo does not know")
+def test_a_jit_function_inside_a_compiled_one():
+    gate, x = eltjit.jit(lambda x, k: x * eltjit.sigmoid(x * k)), randn(3, 5)
+    assert_same(compiled(lambda x: gate(x + 1, 2.0) * 3, fullgraph=False)(x), gate(x + 1, 2.0) * 3)
 
 
 def test_shapes_that_depend_on_data():

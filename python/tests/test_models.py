@@ -84,9 +84,16 @@ def test_inference(make, autocast):
     assert counts["fused_ops"] > counts["eager_ops"]
 
 
-def perceptron():
-    torch.manual_seed(0)
-    return nn.Sequential(nn.Linear(6, 16), nn.LayerNorm(16), nn.GELU(), nn.Linear(16, 2))
+class Perceptron(nn.Module):
+    """A class of its own, since torch.compile skips the frames of PyTorch's modules."""
+
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.layers = nn.Sequential(nn.Linear(6, 16), nn.LayerNorm(16), nn.GELU(), nn.Linear(16, 2))
+
+    def forward(self, x):
+        return self.layers(x)
 
 
 def descend(model, x):
@@ -98,7 +105,7 @@ def descend(model, x):
 def one_rank(rank, store, batches, expected):
     torch.distributed.init_process_group("gloo", f"file://{store}", rank=rank, world_size=2)
     with counting() as counts:
-        model = compiled(nn.parallel.DistributedDataParallel(perceptron()), fullgraph=False)
+        model = compiled(nn.parallel.DistributedDataParallel(Perceptron()), fullgraph=False)
         assert_close(descend(model, batches[rank]), expected)
     assert counts["kernels"] >= 2
     torch.distributed.destroy_process_group()
@@ -108,7 +115,7 @@ def test_a_step_under_distributed_data_parallel(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     batches = torch.randn(2, 5, 6)
     torch.multiprocessing.spawn(
-        one_rank, (tmp_path / "store", batches, descend(perceptron(), batches)), nprocs=2
+        one_rank, (tmp_path / "store", batches, descend(Perceptron(), batches)), nprocs=2
     )
 
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 import operator
+import pickle
 import subprocess
 import sys
 import threading
@@ -54,6 +55,7 @@ def test_a_block_runs_as_generated_code(generates_code):
     assert_matches(block(*arguments), block_in_numpy(*arguments))
     assert ("avx" in block.explain(*arguments).splitlines()[0]) == generates_code
     assert (block.__name__, block.__doc__) == ("block", "Adds and normalises.")
+    assert pickle.loads(pickle.dumps(block)) is block
 
 
 def test_numpy_is_enough():

@@ -38,9 +38,9 @@ ON_FLOATS = """
     F.gelu(x.clamp(-9, 9), approximate='tanh'); x.addcmul(y, y, value=0.5); x.addcdiv(y, y)
     x.clamp(-9, 9).lerp(y.clamp(-9, 9), 0.7); x % y; F.glu(x); aten.threshold_backward(y, x, 0)
     aten.sigmoid_backward(y, x); aten.tanh_backward(y, x); aten.silu_backward(y, x)
-    aten.native_dropout_backward(x, y > 0, 2.0); torch._foreach_mul([x, y], 3)[1]
+    aten.native_dropout_backward(x[0], y[0] > 0, 2.0); torch._foreach_mul([x, y], 3)[1]
     torch._foreach_norm([x, y])[0]; x.logsumexp(1); aten._safe_softmax(x, 1)
-    F.batch_norm(x, y[0], y[1].abs(), y[2], y[3])
+    F.batch_norm(x.contiguous(), y[0], y[1].abs(), y[2], y[3])
 """
 REDUCTIONS = """
     x.sum(); x.sum(0); x.sum(-1, keepdim=True); x.sum(1, dtype=torch.float64); x.mean(1); x.amax(0)
@@ -98,7 +98,8 @@ def function_of(expressions):
 def is_valid(expression, arguments):
     try:
         function_of([expression])(*arguments)
-        function_of([expression])(*(one.to("meta") for one in arguments))
+        with torch.device("meta"):
+            function_of([expression])(*(one.to("meta") for one in arguments))
     except (RuntimeError, TypeError):
         return False
     return True

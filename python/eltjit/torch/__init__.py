@@ -68,8 +68,8 @@ class _Compiler:
             try:
                 graph = lower(module)
                 steps = schedule(graph.calls, graph.symbols.hint)
-            except ValueError as refusal:  # The library's, as for a limit.
-                warnings.warn(f"eltjit leaves a whole graph to PyTorch: {refusal}", stacklevel=1)
+            except Exception as refusal:  # Such as a limit of the library's. The model must still run.
+                warnings.warn(f"eltjit leaves a whole graph to PyTorch: {refusal!r}", stacklevel=1)
             else:
                 self._saved_strides.update(graph.saved_strides())
                 left = counted_operators(graph.eager_nodes)

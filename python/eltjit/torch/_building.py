@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import sympy
-import torch
 
 from eltjit._arithmetic import convert, widen
 from eltjit._arrays import PYTORCH
@@ -59,15 +58,9 @@ class Site:
     def strides(self) -> Sizes:
         return self._description[2]
 
-    def number(self, value: Any, dtype: DType = DType.s64) -> Expr:
-        """A number that is known only at run time, as a kernel's input."""
-        source = self.graph.make(torch.scalar_tensor, [value], dtype)
-        source.is_number = True
-        return source
-
     def term(self, value: Any) -> Any:
         """An argument, with a symbolic size as an expression."""
-        return self.number(value) if isinstance(value, sympy.Expr) else value
+        return self.graph.number(value) if isinstance(value, sympy.Expr) else value
 
 
 def compute(

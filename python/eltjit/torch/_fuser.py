@@ -144,7 +144,8 @@ class _Fuser:
 
     def _memory_order(self, walk: Walk) -> list[int]:
         """The axes of the space from the outermost, as the widest load has them."""
-        steps = max([{}, *(dict(access.address.steps) for access in walk.loads())], key=len)
+        candidates: list[dict[int, Size]] = [{}, *(dict(access.address.steps) for access in walk.loads())]
+        steps = max(candidates, key=len)
         ordered = iter(sorted(steps, key=lambda axis: -self._hint(steps[axis])))
         return [next(ordered) if axis in steps else axis for axis in range(len(walk.space))]
 

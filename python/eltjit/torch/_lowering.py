@@ -21,6 +21,7 @@ from eltjit.torch._symbols import Symbols
 aten = torch.ops.aten
 # PyTorch's conversions to fp8 do not saturate as the library's do.
 TYPES = {getattr(torch, name): dtype for name, dtype in NAMED.items() if not name.startswith("float8")}
+NUMBERS = {torch.SymFloat: DType.f64, float: DType.f64, torch.SymBool: DType.boolean, torch.SymInt: DType.s64}
 
 
 def name_of_operator(node: Any) -> str:
@@ -89,6 +90,7 @@ class Lowering:
         self.write_backs: list[tuple[Variable, Demand | Variable]] = []  # Inputs, and their new values.
         self.eager_nodes: list[Any] = []
         self._values: dict[Any, Any] = {}  # An Expr, a list of them, a size, or a Variable.
+        self._numbers: dict[Any, Source] = {}
         self._saved: dict[str, Demand] = {}
         nodes = list(module.graph.nodes)
         # One convolution does not repay two changes of layout.
@@ -130,6 +132,13 @@ class Lowering:
         source = Source(buffer, len(self.calls))
         source.strides = buffer.strides
         return source
+
+    def number(self, value: Any, dtype: DType = DType.s64) -> Source:
+        """A number that is known only at run time, as a kernel's input."""
+        if value not in self._numbers:
+            self._numbers[value] = self.make(torch.scalar_tensor, [value], dtype)
+            self._numbers[value].is_number = True
+        return self._numbers[value]
 
     def _is_image(self, node: Any) -> bool:
         example = node.meta.get("val")
@@ -174,7 +183,12 @@ class Lowering:
         site = Site(self, example, _escapes(node), [name_of_operator(user) for user in node.users])
         try:
             results = lowering_of(name)(site, *arguments, **keywords)
-        except (TypeError, ValueError) as error:  # An overload, or a type, that the table's entry lacks.
+        except (
+            ArithmeticError,
+            AttributeError,
+            TypeError,
+            ValueError,
+        ) as error:  # The entry lacks this form.
             raise Unsupported from error
         if isinstance(example, tuple | list) != isinstance(results, list):
             raise Unsupported
@@ -185,15 +199,9 @@ class Lowering:
     def _operand(self, node: Any) -> Any:
         value = self._values[node]
         if isinstance(value, Variable):
-            kinds = {
-                torch.SymFloat: DType.f64,
-                float: DType.f64,
-                torch.SymBool: DType.boolean,
-                torch.SymInt: DType.s64,
-            }
-            if type(node.meta.get("val")) not in kinds:
+            if type(node.meta.get("val")) not in NUMBERS:
                 raise Unsupported
-            return Site(self, None).number(value, kinds[type(node.meta["val"])])
+            return self.number(value, NUMBERS[type(node.meta["val"])])
         return value
 
     def _clone_is_idle(self, node: Any, source: Expr) -> bool:
@@ -246,6 +254,7 @@ class Lowering:
         is_turned = is_turned and isinstance(self._values[maker.args[0]], Expr)
         call = self._call(function, arguments, keywords, strides_of)
         call.may_alias = _may_alias(node)
+        call.is_optional = node.op == "get_attr" or name == "lift_fresh_copy"
         strides = None
         with contextlib.suppress(Unsupported):
             if is_turned and self._is_image(node):

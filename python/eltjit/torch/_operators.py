@@ -1,7 +1,7 @@
 """The table of ATen operators. An entry takes a Site and the operator's arguments, and gives expressions.
 
-An entry that cannot take its arguments raises Unsupported, TypeError or ValueError, and that use of the
-operator stays PyTorch's.
+An entry that cannot take its arguments raises Unsupported, or an error such as TypeError, and that use of
+the operator stays PyTorch's.
 """
 
 from __future__ import annotations
@@ -158,14 +158,14 @@ def _clamp(x: Any, low: Term | None = None, high: Term | None = None) -> Any:
     return x if high is None else fn.min(x, high)
 
 
-def _power(x: Any, y: Any) -> Term:
-    if type_of(x if isinstance(x, Operand) else y) is DType.boolean:
+def _power(x: Any, y: Any, dtype: DType) -> Term:
+    if dtype is DType.boolean:
         raise Unsupported
     if not isinstance(x, Operand):
         return power(widen(x, type_of(y)), y)
-    if isinstance(y, Operand) or type_of(x) not in FLOATS:
+    if isinstance(y, Operand) or dtype not in FLOATS or dtype is DType.f16:
         return power(x, y)
-    # Eager's shortcuts, which differ from pow at -0 and -inf.
+    # Eager's shortcuts, which differ from pow at -0 and -inf. It takes none in f16.
     shortcuts: dict[float, Callable[[], Term]]
     shortcuts = {2: lambda: x * x, 3: lambda: x * x * x, 0.5: lambda: fn.sqrt(x), -0.5: lambda: fn.rsqrt(x)}
     return shortcuts[y]() if y in shortcuts else fn.pow(x, y)
@@ -459,7 +459,7 @@ TABLE: dict[str, Entry] = {
     "addcdiv": elementwise(lambda x, a, b, value=1: x + _scaled(a, value) / b),
     "fma": elementwise(fn.fma),
     "lerp": elementwise(_lerp),
-    "pow": elementwise(_power),
+    "pow": lambda site, x, y: elementwise(_power)(site, x, y, site.dtype),
     "neg": elementwise(fn.neg),
     "abs": elementwise(fn.abs),
     **dict.fromkeys(["sign", "sgn"], elementwise(lambda x: widen(x > 0, type_of(x)) - (x < 0))),

@@ -20,6 +20,12 @@ from eltjit.torch._indexing import product
 from eltjit.torch._lowering import Lowering
 from eltjit.torch._walk import Access
 
+# The commonest calls, by bindings that are some microseconds quicker than `torch.ops`.
+DIRECT = {
+    getattr(torch.ops.aten, name).default: getattr(torch, name)
+    for name in ("mm", "addmm", "bmm", "convolution", "embedding")
+}
+
 
 def conform(tensor: Any, shape: Sequence[int], strides: Sequence[int], dtype: Any) -> Any:
     """A copy in the strides that the kernels were made for. PyTorch does not always foresee its own."""
@@ -35,7 +41,7 @@ def conform(tensor: Any, shape: Sequence[int], strides: Sequence[int], dtype: An
 
 
 def write_function(graph: Lowering, steps: Sequence[Call | Launch]) -> Any:
-    writer = _Writer(graph, steps)
+    writer = _Writer(graph, _needed(steps))
     exec(compile("\n    ".join(writer.lines), "<eltjit graph>", "exec"), writer.globals)
     function = writer.globals["run"]
     function._boxed_call = True  # It empties the list of its inputs, so that they can be freed early.
@@ -46,6 +52,16 @@ def _reads(step: Call | Launch) -> list[Variable]:
     if isinstance(step, Launch):
         return [access.buffer for access in step.loads]
     return [*step.variables, *(demand.placement.buffer for demand in step.demands if demand.placement)]
+
+
+def _needed(steps: Sequence[Call | Launch]) -> list[Call | Launch]:
+    read: set[Variable] = set()
+    kept = []
+    for step in reversed(steps):
+        if isinstance(step, Launch) or not step.is_optional or step.result in read:
+            read.update(_reads(step))
+            kept.append(step)
+    return kept[::-1]
 
 
 def _is_whole(demand: Demand) -> bool:
@@ -77,7 +93,7 @@ class _Writer:
         for time, step in enumerate(steps[:-1]):
             if isinstance(step, Launch):
                 self._launch(step, time)
-            elif not step.is_optional or step.result in self._last_use:
+            else:
                 self._call(step)
             made = [step.result] if isinstance(step, Call) else [access.buffer for access in step.stores]
             self._free([*_reads(step), *made], time)
@@ -118,7 +134,9 @@ class _Writer:
         self.lines.append(f"return {self._text(list(results.arguments))}")
 
     def _call(self, call: Call) -> None:
-        function = call.function._op if type(call.function) is torch._ops.OpOverload else call.function
+        function = call.function
+        if type(function) is torch._ops.OpOverload:
+            function = DIRECT.get(function) or function._op
         arguments = [*map(self._text, call.arguments)]
         arguments += [f"**{self._text(call.keywords)}"] if call.keywords else []
         self.lines.append(f"{self._name(call.result)} = {self._text(function)}({', '.join(arguments)})")
