@@ -238,7 +238,7 @@ class Dispatcher {
     Call call(arguments.size());
     bool is_plain = true;
     for (const nb::handle argument : arguments) is_plain = is_plain && call.add_argument(argument);
-    if (keywords.size() > 0) {
+    if (!keywords.empty()) {
       const nb::handle out = PyDict_GetItemString(keywords.ptr(), "out");
       is_plain = is_plain && out.is_valid() && keywords.size() == 1 && add_outs(call, out);
     }
