@@ -14,8 +14,10 @@ constexpr Backend best_fallback = ELTJIT_WITH_ONEDNN ? Backend::onednn : Backend
 
 // A Skylake server.
 CpuidValues server() {
-  return {.features = {.ecx = 0x7FFEFBFF},
+  return {.identity = {0x16, 0x756E6547, 0x6C65746E, 0x49656E69},
+          .features = {.ecx = 0x7FFEFBFF},
           .extended_features = {.ebx = 0xD39FFFFB},
+          .further_features = {},
           .caches = {{{0x121, 0x01C0003F, 63},
                       {0x122, 0x01C0003F, 127},
                       {0x143, 0x03C0003F, 1023},
@@ -30,6 +32,37 @@ TEST(Detection, ReadsAnOrdinaryCpu) {
   EXPECT_EQ(cpu.target.l1_bytes, 32 << 10);
   EXPECT_EQ(cpu.target.l2_bytes, 1 << 20);
   EXPECT_EQ(cpu.target.last_cache_bytes, 25344 << 10);
+}
+
+TEST(Cpu, EachKindGetsItsRowOfTheTuningTable) {
+  const auto row = [](std::uint32_t version, bool has_avx512,
+                      CpuidValues::Leaf identity = server().identity) {
+    CpuidValues values = server();
+    values.identity = identity;
+    values.features.eax = version;
+    if (!has_avx512) values.extended_features.ebx &= ~(1U << 16U);
+    return detect_cpu(values).target.tuning.name;
+  };
+  const CpuidValues::Leaf amd{0x10, 0x68747541, 0x444D4163, 0x69746E65};
+  EXPECT_EQ(row(0x606A6, true), "intel-server");   // Ice Lake Xeon.
+  EXPECT_EQ(row(0x406F1, false), "intel-server");  // Broadwell Xeon.
+  EXPECT_EQ(row(0x806C1, true), "intel-client");   // Tiger Lake.
+  EXPECT_EQ(row(0x90672, false), "intel-client");  // Alder Lake.
+  EXPECT_EQ(row(0xA00F11, false, amd), "amd-zen");
+  EXPECT_EQ(row(0x660F01, false, amd), "unknown");  // Excavator.
+  EXPECT_EQ(row(0x606A6, true, {}), "unknown");
+}
+
+TEST(Cpu, TheFamilyAndTheSharersOfTheLastCacheAreRead) {
+  CpuidValues values = server();
+  values.features.eax = 0x606A6;
+  values.caches[3].eax = 63U << 14U | 3U << 5U | 3U;
+  const jit::Target target = detect_cpu(values).target;
+  EXPECT_EQ(target.vendor, jit::Vendor::intel);
+  EXPECT_EQ(target.family, 6);
+  EXPECT_EQ(target.model, 106);
+  EXPECT_EQ(target.last_cache_sharers, 64);
+  EXPECT_EQ(target.last_cache_share(), target.last_cache_bytes / 4);
 }
 
 TEST(Detection, Avx2NeedsItsCompanions) {
