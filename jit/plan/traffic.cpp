@@ -46,14 +46,16 @@ std::int64_t dense_run(const Nest& nest, int tensor, std::int64_t padding) {
 // Whether each of a nest's vectors starts at a multiple of so many elements.
 bool is_aligned(const Nest& nest, const Surroundings& around, int tensor, Size origin,
                 std::int64_t elements) {
+  // No vector starts anew in the loops that a fold runs through.
+  const std::span loops = std::span(nest.loops).first(nest.loops.size() - nest.vector_loops + 1);
   const auto keeps_alignment = [&](const Loop& loop) {
-    const bool is_cut_into_vectors = &loop == &nest.loops.end()[-nest.vector_loops];
+    const bool is_cut_into_vectors = &loop == &loops.back();
     const bool has_odd_rows = !loop.extent.is_constant() && &loop != &nest.loops.back();
     const std::int64_t step = is_cut_into_vectors && !has_odd_rows ? loop.step : 1;
     return loop.extent == step || (loop.strides[tensor] * step).is_multiple_of(elements);
   };
   return (origin + nest.start[tensor]).is_multiple_of(elements) && keeps_alignment(nest.streams) &&
-         around.all_loops(keeps_alignment) && std::ranges::all_of(nest.loops, keeps_alignment);
+         around.all_loops(keeps_alignment) && std::ranges::all_of(loops, keeps_alignment);
 }
 
 // Bytes of a tensor that a nest visits without a jump, with any gaps shorter than a line.

@@ -50,6 +50,18 @@ TEST(Traffic, StoresStreamOnlyPastTheShareOfTheLastCache) {
   EXPECT_EQ(first_nest(main_job(8), zen).streamed, only(2));
 }
 
+TEST(Traffic, DenseOutputsStreamInEveryLayoutAndTiling) {
+  for (const Isa isa : {Isa::avx2, Isa::avx512}) {
+    for (const char* layout : {"nchw", "nhwc", "nChw4c", "nChw8c", "nChw16c"}) {
+      const Nest nest = first_nest(scaled_by_channel({32, 512, 28, 28}, layout), {isa});
+      EXPECT_EQ(nest.streamed, only(2)) << layout;
+      EXPECT_EQ(nest.stream_bytes, vector_bytes(isa)) << layout;
+    }
+    EXPECT_EQ(first_nest(scaled_by_channel({32, 3, 448, 448}, "nhwc"), {isa}).streamed, only(2));
+    EXPECT_EQ(first_nest(scaled_by_channel({256, 2048, 7, 7}, "nchw"), {isa}).streamed, only(2));
+  }
+}
+
 TEST(Traffic, OnZenOnlyLongBodiesAndWideVectorsPrefetchALongRun) {
   const Desc x = f32({64, 1 << 20}, "ab");
   const Target avx2 = tuned_for(CpuKind::amd_zen);
