@@ -82,6 +82,16 @@ void cut(Box box, std::size_t end, std::int64_t held, const Appetite& appetite, 
   }
 }
 
+// Up to `count`: so few that each reads long runs, and that what is left over is no more than one of them.
+std::int64_t chunks_of(const Loop& loop, std::int64_t count, int lead) {
+  if (!loop.extent.is_constant()) return count;
+  const std::int64_t length = loop.length();
+  const std::int64_t runs =
+      capped_product(length, std::min(reach_of(loop, lead), unbounded)) / (4 * Tuning::block_points);
+  count = std::min({count, length, std::max<std::int64_t>(runs, 2)});
+  return length % count <= length / count ? count : length / ceil_div(length, count);
+}
+
 }  // namespace
 
 Appetite appetite_of(const Context& context, const Stage& stage, std::span<const Tensor> tensors,
@@ -117,12 +127,12 @@ std::vector<Chunks> cut_into_chunks(std::vector<Box> boxes, std::int64_t count, 
   if (count == 1 || boxes.empty() || boxes[0].loops.empty()) return {{{}, std::move(boxes)}};
   Box first = std::move(boxes[0]);
   boxes.erase(boxes.begin());
-  // The outermost loop that divides evenly enough, or else the longest.
-  const auto loop = std::ranges::max_element(first.loops, {}, [&](const Loop& it) {
-    const bool divides = it.extent.is_constant() && it.extent.is_multiple_of(count);
-    return divides ? unbounded : std::min(it.length(), Tuning::pieces_per_task * count);
-  });
-  count = std::min(count, loop->length());
+  // An inner loop must give many more than an outer one.
+  auto loop = first.loops.begin();
+  for (auto inner = loop + 1; inner != first.loops.end(); ++inner) {
+    if (chunks_of(*inner, count, lead) >= 2 * chunks_of(*loop, count, lead)) loop = inner;
+  }
+  count = chunks_of(*loop, count, lead);
   // Whole tiles and blocks, where that is cheap.
   const std::int64_t length = loop->length() / count;
   const std::int64_t grain = length >= 4096 || (!loop->extent.is_constant() && loop->strides[lead] == 1) ? 64

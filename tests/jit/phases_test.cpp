@@ -116,6 +116,16 @@ TEST(Phases, PartialResultsAreClearedUnlessEachVectorOfThemIsApart) {
   EXPECT_TRUE(is_cleared("Ba4b"));
 }
 
+TEST(Phases, ChunksDoNotCutRowsIntoScraps) {
+  const Pass pass = passes_of(sum_of(f32({72, 24, 1024}, "abc"), {f32({1, 24, 1}, "abc")})).at(0);
+  EXPECT_GT(pass.tasks.count(nullptr), 8);
+  for (const Nest& nest : nests_of(pass)) {
+    if (contains(nest.body->read, 0)) {
+      EXPECT_EQ(nest.loops.back().length(), 1024);
+    }
+  }
+}
+
 TEST(Phases, OnlyLongSumsAreFlushed) {
   const auto is_flushed = [](std::int64_t length) {
     return std::ranges::any_of(nests_of(sum_of(f32({length, 8}, "ab"), {f32({1, 8}, "ab")})),
