@@ -2,6 +2,7 @@
 #include "core/operators.hpp"
 #include "ref/scalar_operators.hpp"
 #include "tests/conformance/fixture.hpp"
+#include "tests/support/emulator.hpp"
 
 #include <cmath>
 
@@ -86,9 +87,13 @@ TEST_P(Contract, FunctionsInF64FollowLibm) {
   for (const float reach : {1e-3F, 1.0F, 6.0F, 120.0F}) {
     for (const float value : random_values(scaled(300), 1, -reach, reach)) x.push_back(value * 1.0000001);
   }
-  x = tensor_of({DType::f64, {std::ssize(x)}}, x).numbers();
+  const Numbers all = tensor_of({DType::f64, {std::ssize(x)}}, x).numbers();
   for (const core::Operator& known : core::operators()) {
     if (known.is_exact()) continue;
+    x = all;
+    std::erase_if(x, [&](long double value) {
+      return is_misemulated(known.op, DType::f64, {GetParam()}, static_cast<double>(value));
+    });
     const Numbers y(x.size(), 1.7);
     Numbers expected;
     for (const long double value : x)

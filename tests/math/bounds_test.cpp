@@ -1,6 +1,7 @@
 // A sample of what eltjit-accuracy measures in full, and the inputs that a sample would miss.
 #include "tests/math/kernels.hpp"
 #include "tests/support/backends.hpp"
+#include "tests/support/emulator.hpp"
 #include "tools/accuracy/measure.hpp"
 
 #include <algorithm>
@@ -67,8 +68,9 @@ TYPED_TEST(Bounds, HoldOnASampleWithTheSameBitsOnBothIsas) {
     if (claim.bound.type != real_type<TypeParam>) continue;
     for (const accuracy::Measurement& found : accuracy::measure(claim, generated_backends(), effort)) {
       SCOPED_TRACE(title(claim.op, {found.backend, found.accuracy}));
-      EXPECT_LE(found.worst, claim.bound.limit) << "at " << found.x << ", " << found.y;
       EXPECT_TRUE(found.isas_agree);
+      if (has_coarse_truth(claim.op, claim.bound.type)) continue;
+      EXPECT_LE(found.worst, claim.bound.limit) << "at " << found.x << ", " << found.y;
     }
   }
 }
@@ -76,12 +78,13 @@ TYPED_TEST(Bounds, HoldOnASampleWithTheSameBitsOnBothIsas) {
 TYPED_TEST(Bounds, HoldOnHardInputs) {
   using Real = TypeParam;
   for (const Claim& claim : claims()) {
-    if (claim.bound.type != real_type<Real>) continue;
+    if (claim.bound.type != real_type<Real> || has_coarse_truth(claim.op, real_type<Real>)) continue;
     const std::vector<Real> x = hard_inputs<Real>(claim.bound);
     for (const Options& options : generated_options()) {
       if (std::ranges::count(claim.accuracies, options.accuracy) == 0 || claim.op == Op::pow) continue;
       const std::vector<Real> y = evaluate(claim.op, x, options);
       for (std::size_t i = 0; i < x.size(); ++i) {
+        if (is_misemulated(claim.op, real_type<Real>, options, x[i])) continue;
         const auto truth = accuracy::truth_of(claim, x[i], Real{1});
         EXPECT_LE(error_of(y[i], truth, claim.bound.unit, options.accuracy), claim.bound.limit)
             << title(claim.op, options) << " of " << x[i] << " is " << y[i];

@@ -2,6 +2,7 @@
 #include "core/operators.hpp"
 #include "tests/math/kernels.hpp"
 #include "tests/support/backends.hpp"
+#include "tests/support/emulator.hpp"
 #include "tools/accuracy/measure.hpp"
 
 namespace eltjit::test {
@@ -27,7 +28,8 @@ std::vector<Real> operands() {
 
 // Where an operand is 0, 1, infinite or NaN, C leaves no room for error.
 template <class Real>
-void expect_power(Real result, Real x, Real y) {
+void expect_power(Backend backend, Real result, Real x, Real y) {
+  if (is_misemulated(Op::pow, real_type<Real>, {backend}, x)) return;
   const bool is_special = x == 0 || y == 0 || std::abs(x) == 1 || !std::isfinite(x) || !std::isfinite(y);
   const double limit = core::bounds_of(Op::pow, real_type<Real>, Accuracy::accurate).at(0).limit;
   EXPECT_LE(accuracy::error_of(result, std::pow(Finer<Real>{x}, Finer<Real>{y})), is_special ? 0 : limit)
@@ -39,7 +41,7 @@ TYPED_TEST(Power, OfEveryPairOfEdges) {
   for (const Backend backend : generated_backends()) {
     for (const TypeParam y : x) {
       const auto z = evaluate(applying(Op::pow), x, std::vector(x.size(), y), {backend});
-      for (std::size_t i = 0; i < x.size(); ++i) expect_power(z[i], x[i], y);
+      for (std::size_t i = 0; i < x.size(); ++i) expect_power(backend, z[i], x[i], y);
     }
   }
 }
@@ -50,7 +52,7 @@ TYPED_TEST(Power, WithConstantExponents) {
   for (const Backend backend : generated_backends()) {
     for (const TypeParam y : operands<TypeParam>()) {
       const auto z = evaluate([&](const Value& base, const Value&) { return pow(base, y); }, x, x, {backend});
-      for (std::size_t i = 0; i < x.size(); ++i) expect_power(z[i], x[i], y);
+      for (std::size_t i = 0; i < x.size(); ++i) expect_power(backend, z[i], x[i], y);
     }
   }
 }

@@ -4,6 +4,7 @@
 #include "tests/support/backends.hpp"
 
 #include <immintrin.h>
+#include <cmath>
 
 namespace eltjit::test {
 namespace {
@@ -13,6 +14,21 @@ namespace {
   const volatile float tie = 0x1.002p0F;
   return _mm_extract_epi16(_mm256_cvtps_ph(_mm256_set1_ps(tie), _MM_FROUND_TO_NEAREST_INT), 0) !=
          ref::F16::encode(tie);
+}
+
+[[gnu::target("avx512vl")]] bool doubles_a_subnormal_mantissa() {
+  const volatile double least = 0x1p-1074;
+  return _mm_cvtsd_f64(_mm_getmant_pd(_mm_set1_pd(least), _MM_MANT_NORM_1_2, _MM_MANT_SIGN_src)) != 1;
+}
+
+[[gnu::target("avx512vl")]] bool misestimates_a_root() {
+  const volatile float half = 0.5F;
+  return _mm_cvtss_f32(_mm_maskz_rsqrt14_ps(1, _mm_set1_ps(half))) > 1.5F;
+}
+
+[[gnu::target("avx512vl")]] bool keeps_a_shifted_bit() {
+  const volatile long long width = 64;
+  return _mm_cvtsi128_si64(_mm_srav_epi64(_mm_set1_epi64x(1), _mm_set1_epi64x(width))) != 0;
 }
 
 }  // namespace
@@ -29,6 +45,27 @@ float stored_by(Backend backend, DType type, float value) {
     value = std::bit_cast<float>(std::bit_cast<std::uint32_t>(value) | 1U);
   }
   return ref::rounded(type, value);
+}
+
+bool is_misemulated(Op op, DType type, const Options& options, double x) {
+  if (options.backend != Backend::avx512) return false;
+  if (type == DType::f64) {
+    return (op == Op::log || op == Op::pow) && std::fpclassify(x) == FP_SUBNORMAL &&
+           doubles_a_subnormal_mantissa();
+  }
+  int exponent = 0;
+  const bool is_odd_power = std::frexp(x, &exponent) == 0.5 && exponent % 2 == 0;
+  return op == Op::rsqrt && options.accuracy == Accuracy::native && is_odd_power && misestimates_a_root();
+}
+
+bool ignores_a_shift_by_64(Backend backend) { return backend == Backend::avx512 && keeps_a_shifted_bit(); }
+
+bool has_coarse_truth(Op op, DType type) {
+  if (type != DType::f64) return false;
+  if (op != Op::log && op != Op::log1p && op != Op::softplus && op != Op::mish) return false;
+  // The logarithms of a number and of its root, where the fault is large and small.
+  const volatile long double root = 1.1875L;
+  return std::abs(std::log(root * root) - 2 * std::log(root)) > 0x1p-58L;
 }
 
 }  // namespace eltjit::test
