@@ -2,10 +2,12 @@
 #include "core/problem.hpp"
 #include "dispatch/inspect.hpp"
 #include "tests/conformance/fixture.hpp"
+#include "tests/support/emulator.hpp"
 
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <ctime>
 
 namespace eltjit::test {
 namespace {
@@ -16,11 +18,15 @@ std::int64_t peak_resident_bytes() {
   return usage.ru_maxrss * 1024;
 }
 
-// The budget is 256 MiB, with room here for a sanitizer. The suite's timeout catches a slow generator.
+// The budget is a second and 256 MiB. These limits leave room for an unoptimised build under a sanitizer.
 template <class Make>
 Kernel within_budget(Make make) {
   const std::int64_t peak = peak_resident_bytes();
+  const std::clock_t start = std::clock();
   const Kernel kernel = make();
+  if (!is_emulated()) {
+    EXPECT_LT(std::clock() - start, 20 * CLOCKS_PER_SEC);
+  }
   EXPECT_LT(peak_resident_bytes() - peak, 768 << 20);
   EXPECT_LT(dispatch::machine_code(kernel).instructions.size(), 32U << 20);
   return kernel;

@@ -33,6 +33,8 @@ namespace {
 
 }  // namespace
 
+bool is_emulated() { return __builtin_cpu_supports("avx512vl") && doubles_a_subnormal_mantissa(); }
+
 bool rounds_f16_ties_away(Backend backend) {
   if (!is_generated(backend)) return false;
   static const bool is_faulty = misrounds_a_tie();

@@ -6,6 +6,9 @@
 
 namespace eltjit::test {
 
+// Whether this CPU is Bochs, where times mean nothing.
+bool is_emulated();
+
 // Bochs 2.7's vcvtps2ph rounds ties away from zero.
 bool rounds_f16_ties_away(Backend backend);
 
