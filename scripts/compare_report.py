@@ -19,7 +19,18 @@ OWN, NATIVE, AVX2 = "eltjit", "native", "in AVX2"
 BEST, SAME, LIMIT, PLAIN = "oneDNN best", "oneDNN same", "limit", "plain loop"
 BEGIN, END = "<!-- scripts/compare writes {} from here -->", "<!-- to here -->"
 NEXT_CPU = "<!-- scripts/compare adds a new CPU here -->"
-ZEN = {23: "Zen 1 or 2", 25: "Zen 3 or 4", 26: "Zen 5"}
+# Virtual machines hide the model's name. The keys are prefixes of "vendor-family-model-".
+CPU_NAMES = {
+    "amd-23-": "AMD Zen 1 or 2",
+    "amd-25-1-": "AMD Zen 3",
+    "amd-25-17-": "AMD Zen 4",
+    "amd-25-": "AMD Zen 3 or 4",
+    "amd-26-": "AMD Zen 5",
+    "intel-6-85-": "Intel Skylake or Cascade Lake",
+    "intel-6-106-": "Intel Ice Lake",
+    "intel-6-143-": "Intel Sapphire Rapids",
+    "intel-6-207-": "Intel Emerald Rapids",
+}
 
 
 @dataclass
@@ -81,10 +92,9 @@ class Report:
             for row in self.data["rows"]
         ]
         self.cpu = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
-        family = int(self.cpu["cpu family"])
-        is_zen = self.cpu["vendor_id"] == "AuthenticAMD" and family in ZEN
-        self.title = f"AMD {ZEN[family]}" if is_zen else self.cpu["model name"]
-        self.stem = f"{self.data['vendor'].lower()}-{family}-{self.cpu['model']}"
+        self.stem = f"{self.data['vendor'].lower()}-{self.cpu['cpu family']}-{self.cpu['model']}"
+        names = (name for prefix, name in CPU_NAMES.items() if f"{self.stem}-".startswith(prefix))
+        self.title = next(names, self.cpu["model name"])
 
     def matching(self, pattern: str, rival: str = OWN, levels: range = range(4)) -> list[Row]:
         return [
@@ -178,18 +188,29 @@ def section(report: Report) -> str:
     return "\n\n".join(parts)
 
 
-def readme_block(report: Report) -> str:
-    lines = [
-        [line.title, mean_text(rows, line.rival), mean_text(rows, line.rival, NATIVE) or "the same"]
-        for line in HEADLINES
-        if line.in_readme and (rows := report.matching(line.rows, line.rival, line.levels))
-    ]
+def headlines_in(section: str) -> dict[str, str]:
+    """The mean of each line of a section's first table, with that of `native` in brackets."""
+    text = next(part for part in section.split("\n\n") if part.startswith("|"))
+    head, _, *lines = ([cell.strip(" *") for cell in line.split("|")] for line in text.splitlines())
+    rows = (dict(zip(head, line, strict=True)) for line in lines)
+    return {
+        row["Work"]: row["Mean"] + (f" ({row['`native`']})" if row.get("`native`") else "") for row in rows
+    }
+
+
+def readme_block(report: Report, page: str) -> str:
+    """Has a column for each CPU on the performance page."""
+    sections = re.findall(f"{BEGIN.format('[^ ]+')}\n\n## (.+?)\n(.+?){END}", page, re.DOTALL)
+    columns = [headlines_in(text) for _, text in sections]
+    lines = (
+        [it.title, *(column.get(it.title, "") for column in columns)] for it in HEADLINES if it.in_readme
+    )
     return (
         f"![Throughput against tensor size, for eltjit, its rivals and a plain copy]"
         f"(docs/performance/{report.stem}.svg)\n\n"
-        f"Speed-ups on one thread of an {report.title}, in the geometric mean, against the JIT code of\n"
-        f"{report.onednn} on its fastest layout:\n\n"
-        + table(["Work", "By default", "With `Accuracy::native`"], lines)
+        "Speed-ups on one thread, in the geometric mean, against the JIT code of oneDNN 3 on its fastest\n"
+        "layout. Those with `Accuracy::native` are in brackets.\n\n"
+        + table(["Work", *(title for title, _ in sections)], lines)
     )
 
 
@@ -282,8 +303,9 @@ def main() -> None:
     directory.mkdir(exist_ok=True)
     (directory / f"{report.stem}.txt").write_text(data_file(report))
     draw(report, directory / f"{report.stem}.svg")
-    write_block(directory.with_suffix(".md"), report.stem, section(report))
-    write_block(arguments.project / "README.md", "the figures", readme_block(report))
+    page = directory.with_suffix(".md")
+    write_block(page, report.stem, section(report))
+    write_block(arguments.project / "README.md", "the figures", readme_block(report, page.read_text()))
 
 
 if __name__ == "__main__":
