@@ -55,6 +55,7 @@ internal_lib = static_library(
   sources,
   # A large frame must not step over the guard page of a host's small stack.
   cpp_args: library_args + ['-fstack-clash-protection'],
+  cpp_pch: 'pch/standard.hpp',
   include_directories: includes,
   dependencies: library_deps,
   gnu_symbol_visibility: 'inlineshidden',

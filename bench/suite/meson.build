@@ -42,6 +42,7 @@ bench = executable(
   # These files only declare rows and report them, so a quick build matters more.
   override_options: ['optimization=1'],
   cpp_args: '-DELTJIT_COMPILER="@0@ @1@"'.format(cpp.get_id(), cpp.version()),
+  cpp_pch: '../../pch/standard.hpp',
   link_with: compiled_rivals,
   dependencies: [bench_harness_dep, dependency('benchmark'), dependency('CLI11'), dependency('nlohmann_json')],
   build_by_default: false,

@@ -26,6 +26,7 @@ conformance_test = executable(
   'views_test.cpp',
   'worst_cases_test.cpp',
   onednn_dep.found() ? ['onednn_test.cpp'] : [],
+  cpp_pch: '../../pch/tests.hpp',
   dependencies: [fixture_dep, soak_dep],
   override_options: conformance_options,
 )

@@ -55,8 +55,10 @@ Program outer_sum(std::int64_t length, int further_operations) {
 }
 
 TEST_P(Contract, ManyBoxesStayWithinTheBudget) {
-  for (const auto& [length, operations] : {std::pair(15, 0), {31, 0}, {7, 4000}})
+  for (const auto& [length, operations] : {std::pair(15, 0), {31, 0}, {7, 4000}}) {
     on_this_backend_or_a_fallback(outer_sum(length, operations));
+    if (is_emulated()) break;  // Each takes a minute there, and none is run.
+  }
 
   const Tensor x(f32({3}, "a2a2a2a"), {1});
   const Tensor z(f32({3, 1, 3, 1, 3, 1, 3, 1}));

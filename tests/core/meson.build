@@ -15,6 +15,7 @@ core_test = executable(
   'core_test',
   core_test_sources,
   cpp_args: '-DELTJIT_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
+  cpp_pch: '../../pch/tests.hpp',
   dependencies: [internal_dep, gtest_dep],
   override_options: ['optimization=0'],
 )

@@ -15,6 +15,7 @@ dispatch_test = executable(
   'process_test.cpp',
   'stack_test.cpp',
   'verify_test.cpp',
+  cpp_pch: '../../pch/tests.hpp',
   kwargs: program,
 )
 # A sanitizer's allocator reserves terabytes, and can be left locked by a fork. Its frames are larger, too.

@@ -10,6 +10,7 @@ test(
     'size_test.cpp',
     'threads_test.cpp',
     'traffic_test.cpp',
+    cpp_pch: '../../pch/tests.hpp',
     dependencies: [internal_dep, gtest_dep],
     override_options: test_options,
   ),
