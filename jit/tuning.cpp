@@ -27,15 +27,16 @@ constexpr Tuning intel_client{
     .in_memory = {.streams = 2, .load_ahead = 1024, .store_ahead = 1024},
 };
 
-// From the benchmark on Zen 5; the rule for half lines is from Zen 3. Within the last cache the hardware does
-// best alone, and further streams gain nothing anywhere. From memory, loads are quickest when asked for well
-// over a page ahead, but with AVX2 prefetches only slow a short body down. A masked load that misses L2 takes
-// up to three times as long as a plain one.
+// From the benchmark on Zen 5; the rules for half lines are from Zen 3. Within the last cache the hardware
+// does best alone. From memory, loads are quickest when asked for well over a page ahead, and further streams
+// then gain nothing. With AVX2, prefetches only slow a short body down, and a second stream gains a tenth. A
+// masked load that misses L2 takes up to three times as long as a plain one.
 constexpr Tuning amd_zen{
     .name = "amd-zen",
     .in_last_cache = {},
     .in_memory = {.streams = 1, .load_ahead = 6144, .store_ahead = 2048},
     .prefetches_half_lines = false,
+    .unprefetched_streams = 2,
     .avoids_distant_masks = true,
     .max_folded_bytes_in_l2 = 2048,
 };

@@ -22,8 +22,10 @@ struct Tuning {
 
   Walk in_last_cache;
   Walk in_memory;
-  // Whether a short body prefetches long runs with vectors of half a line too.
+  // Whether a short body prefetches long runs with vectors of half a line too. If not, it takes so many
+  // streams from memory instead.
   bool prefetches_half_lines = true;
+  int unprefetched_streams = 1;
   // A short body loads no more than this from memory before it stores.
   int max_burst_bytes = 128;
   // Masked loads that miss L2 are slow, so tails are loaded in exact pieces there.

@@ -134,14 +134,22 @@ class Traffic {
     return nest.body->cost / vectors;
   }
 
+  // A long body looks so few lines ahead that it stalls at each new page.
+  bool prefetches_long_runs(const Nest& nest) const {
+    return length_of(nest) > Tuning::long_body || vector_bytes(target_.isa) == cache_line_bytes ||
+           target_.tuning.prefetches_half_lines;
+  }
+
   // Cuts the outermost loop that is long enough into parts, which the nest then takes in turn. Returns what
   // is left of that loop.
   std::optional<Nest> split_into_streams(Nest& nest) const {
-    if (walk_.streams == 1 || nest.tiling == Tiling::transposed || length_of(nest) > Tuning::very_long_body)
+    const int streams =
+        is_in_memory_ && !prefetches_long_runs(nest) ? target_.tuning.unprefetched_streams : walk_.streams;
+    if (streams == 1 || nest.tiling == Tiling::transposed || length_of(nest) > Tuning::very_long_body)
       return {};
     const int lead = std::countr_zero(large_of(nest));
     const auto loop = std::ranges::find_if(nest.loops, [&](const Loop& it) {
-      const std::int64_t part = it.length() / it.step / walk_.streams * it.step;
+      const std::int64_t part = it.length() / it.step / streams * it.step;
       return is_within(nest.body->accumulated, it.strides.non_zero()) &&
              capped_product(part, std::abs(it.strides[lead].estimate())) * size_of(lead) >=
                  Tuning::min_stream_bytes;
@@ -149,8 +157,8 @@ class Traffic {
     if (loop == nest.loops.end()) return {};
     const auto index = static_cast<std::size_t>(loop - nest.loops.begin());
     Nest rest = nest;
-    static_cast<Box&>(rest) = cut_to_multiple(nest, index, walk_.streams * loop->step);
-    nest.streams = factor_out(*loop, walk_.streams, loop->extent / walk_.streams);
+    static_cast<Box&>(rest) = cut_to_multiple(nest, index, streams * loop->step);
+    nest.streams = factor_out(*loop, streams, loop->extent / streams);
     return rest.loops[index].extent != 0 ? std::optional(std::move(rest)) : std::nullopt;
   }
 
@@ -188,7 +196,6 @@ class Traffic {
 
   void plan(Nest& nest, const Surroundings& around, bool prefetches) {
     const Tuning& tuning = target_.tuning;
-    const int width = vector_bytes(target_.isa);
     if (tuning.avoids_distant_masks) nest.unmasked = large_ & nest.body->read;
     const double length = length_of(nest);
     if (is_in_memory_ && length <= Tuning::very_long_body) plan_streaming(nest, around);
@@ -199,8 +206,7 @@ class Traffic {
       nest.interleave =
           std::clamp(tuning.max_burst_bytes / (widest * nest.body->code.lanes()), 1, nest.interleave);
     }
-    // A long body looks so few lines ahead that it stalls at each new page.
-    const bool in_long_runs = is_long_body || width == cache_line_bytes || tuning.prefetches_half_lines;
+    const bool in_long_runs = prefetches_long_runs(nest);
     if (prefetches)
       for_each_member(large_of(nest), [&](int tensor) { plan_prefetch(nest, tensor, in_long_runs); });
   }

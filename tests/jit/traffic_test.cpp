@@ -70,6 +70,13 @@ TEST(Traffic, OnZenOnlyLongBodiesAndWideVectorsPrefetchALongRun) {
   EXPECT_EQ(first_nest(core::resolve(core::unary_program(Op::tanh, x, x), {}), avx2).prefetches.size(), 2U);
 }
 
+TEST(Traffic, OnZenABodyThatDoesNotPrefetchTakesTwoStreamsFromMemory) {
+  const Target avx2 = tuned_for(CpuKind::amd_zen);
+  EXPECT_EQ(first_nest(main_job(64), avx2).streams.length(), 2);
+  EXPECT_EQ(first_nest(main_job(4), avx2).streams.length(), 1);
+  EXPECT_EQ(first_nest(main_job(64), tuned_for(CpuKind::amd_zen, Isa::avx512)).streams.length(), 1);
+}
+
 TEST(Traffic, AShortBodyTakesTwoLinesAtATimeFromMemory) {
   EXPECT_EQ(first_nest(main_job(64), {Isa::avx2}).interleave, 4);
   EXPECT_EQ(first_nest(main_job(64), {Isa::avx512}).interleave, 2);
