@@ -1,5 +1,5 @@
-// Precompiled, which nearly halves the time to build. Sources still include what they use: clang-tidy
-// compiles them without this.
+// Precompiled, since a third or more of a file's build time goes to these. Sources still include what they
+// use: clang-tidy compiles them without this.
 #include <algorithm>
 #include <array>
 #include <bit>
