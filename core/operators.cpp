@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <numbers>
 
 namespace eltjit::core {
 namespace {
@@ -43,6 +44,9 @@ constexpr double inf = std::numeric_limits<double>::infinity();
 constexpr auto ulp = ErrorBound::Unit::ulp;
 constexpr auto absolute = ErrorBound::Unit::absolute;
 constexpr ErrorBounds exact{};
+constexpr OperandNames x{"x"};
+constexpr OperandNames xy{"x", "y"};
+constexpr OperandNames xyz{"x", "y", "z"};
 constexpr std::array<ErrorBound, 1> tanh_bounds{{{3, -inf, inf, ulp, DType::f32, Accuracy::fast}}};
 constexpr std::array<ErrorBound, 8> gelu_bounds{{
     {5, -1, inf},
@@ -64,63 +68,65 @@ constexpr std::array<ErrorBound, 6> gelu_tanh_bounds{{
 }};
 
 // clang-format off
-constexpr std::array<Operator, 52> table{{
-    {Op::add, "add", 2, arithmetic, exact, [](At s) -> Shares { return {s.g, s.g}; }},
-    {Op::sub, "sub", 2, arithmetic, exact, [](At s) -> Shares { return {s.g, -s.g}; }},
-    {Op::mul, "mul", 2, arithmetic, exact, [](At s) -> Shares { return {s.g * s.y, s.g * s.x}; }},
-    {Op::div, "div", 2, floating, exact, [](At s) -> Shares { return {s.g / s.y, -(s.g / s.y * s.result)}; }},
-    {Op::min, "min", 2, arithmetic, exact, [](At s) { return extremum(Op::min, s.x, s.y, s.g); }},
-    {Op::max, "max", 2, arithmetic, exact, [](At s) { return extremum(Op::max, s.x, s.y, s.g); }},
-    {Op::tanh, "tanh", 1, floating, {1.2, 4, tanh_bounds}, [](At s) -> Shares { return {s.g * fma(-s.result, s.result, 1.0F)}; }},
-    {Op::neg, "neg", 1, arithmetic, exact, [](At s) -> Shares { return {-s.g}; }},
-    {Op::abs, "abs", 1, arithmetic, exact, [](At s) -> Shares { return {select(s.x < 0.0F, -s.g, select(s.x > 0.0F, s.g, 0.0F))}; }},
-    {Op::sqrt, "sqrt", 1, floating, exact, [](At s) -> Shares { return {s.g / (s.result + s.result)}; }},
-    {Op::rsqrt, "rsqrt", 1, floating, {1.5, 4}, [](At s) -> Shares { return {rsqrt_gradient(s.x, s.result, s.g)}; }},
-    {Op::fma, "fma", 3, arithmetic, exact, [](At s) -> Shares { return {s.g * s.y, s.g * s.x, s.g}; }},
-    {Op::clamp, "clamp", 3, arithmetic, exact, clamp_shares},
-    {Op::eq, "eq", 2, comparison, exact, flat},
-    {Op::ne, "ne", 2, comparison, exact, flat},
-    {Op::lt, "lt", 2, comparison, exact, flat},
-    {Op::le, "le", 2, comparison, exact, flat},
-    {Op::gt, "gt", 2, comparison, exact, flat},
-    {Op::ge, "ge", 2, comparison, exact, flat},
-    {Op::select, "select", 3, selection, exact, [](At s) -> Shares {
+constexpr std::array<Operator, 54> table{{
+    {Op::add, "add", xy, arithmetic, exact, [](At s) -> Shares { return {s.g, s.g}; }},
+    {Op::sub, "sub", xy, arithmetic, exact, [](At s) -> Shares { return {s.g, -s.g}; }},
+    {Op::mul, "mul", xy, arithmetic, exact, [](At s) -> Shares { return {s.g * s.y, s.g * s.x}; }},
+    {Op::div, "div", xy, floating, exact, [](At s) -> Shares { return {s.g / s.y, -(s.g / s.y * s.result)}; }},
+    {Op::min, "min", xy, arithmetic, exact, [](At s) { return extremum(Op::min, s.x, s.y, s.g); }},
+    {Op::max, "max", xy, arithmetic, exact, [](At s) { return extremum(Op::max, s.x, s.y, s.g); }},
+    {Op::tanh, "tanh", x, floating, {1.2, 4, tanh_bounds}, [](At s) -> Shares { return {s.g * fma(-s.result, s.result, 1.0F)}; }},
+    {Op::neg, "neg", x, arithmetic, exact, [](At s) -> Shares { return {-s.g}; }},
+    {Op::abs, "abs", x, arithmetic, exact, [](At s) -> Shares { return {select(s.x < 0.0F, -s.g, select(s.x > 0.0F, s.g, 0.0F))}; }},
+    {Op::sqrt, "sqrt", x, floating, exact, [](At s) -> Shares { return {s.g / (s.result + s.result)}; }},
+    {Op::rsqrt, "rsqrt", x, floating, {1.5, 4}, [](At s) -> Shares { return {rsqrt_gradient(s.x, s.result, s.g)}; }},
+    {Op::fma, "fma", xyz, arithmetic, exact, [](At s) -> Shares { return {s.g * s.y, s.g * s.x, s.g}; }},
+    {Op::clamp, "clamp", {"x", "low", "high"}, arithmetic, exact, clamp_shares},
+    {Op::eq, "eq", xy, comparison, exact, flat},
+    {Op::ne, "ne", xy, comparison, exact, flat},
+    {Op::lt, "lt", xy, comparison, exact, flat},
+    {Op::le, "le", xy, comparison, exact, flat},
+    {Op::gt, "gt", xy, comparison, exact, flat},
+    {Op::ge, "ge", xy, comparison, exact, flat},
+    {Op::select, "select", {"condition", "x", "y"}, selection, exact, [](At s) -> Shares {
        return {std::nullopt, select(s.x, s.g, 0.0F), select(s.x, 0.0F, s.g)}; }},
-    {Op::floor, "floor", 1, rounding, exact, flat},
-    {Op::round, "round", 1, rounding, exact, flat},
-    {Op::exp, "exp", 1, floating, {2, 4}, [](At s) -> Shares { return {s.g * s.result}; }},
-    {Op::log, "log", 1, floating, {1.2, 4}, [](At s) -> Shares { return {s.g / s.x}; }},
-    {Op::erf, "erf", 1, floating, {2, 4}, [](At s) -> Shares { return {s.g * erf_slope(s.x)}; }},
-    {Op::sigmoid, "sigmoid", 1, floating, {2.5, 4}, [](At s) -> Shares { return {s.g * (s.result * (1.0F - s.result))}; }},
-    {Op::relu, "relu", 1, arithmetic, exact, [](At s) -> Shares { return {select(s.x > 0.0F, s.g, 0.0F)}; }},
-    {Op::leaky_relu, "leaky_relu", 2, floating, exact, [](At s) -> Shares {
-       return {select(s.x > 0.0F, s.g, s.g * s.y), select(s.x > 0.0F, 0.0F, s.g * s.x)}; }, 0.01F},
-    {Op::gelu, "gelu", 1, floating, {5, 4, gelu_bounds}, [](At s) -> Shares { return {s.g * gelu_slope(s.x)}; }},
-    {Op::gelu_tanh, "gelu_tanh", 1, floating, {4, 4, gelu_tanh_bounds}, [](At s) -> Shares { return {s.g * gelu_tanh_slope(s.x)}; }},
-    {Op::silu, "silu", 1, floating, {2.5, 4}, [](At s) -> Shares { return {s.g * silu_slope(s.x)}; }},
-    {Op::hardswish, "hardswish", 1, floating, {3, 4}, [](At s) -> Shares {
+    {Op::floor, "floor", x, rounding, exact, flat},
+    {Op::round, "round", x, rounding, exact, flat},
+    {Op::exp, "exp", x, floating, {2, 4}, [](At s) -> Shares { return {s.g * s.result}; }},
+    {Op::log, "log", x, floating, {1.2, 4}, [](At s) -> Shares { return {s.g / s.x}; }},
+    {Op::erf, "erf", x, floating, {2, 4}, [](At s) -> Shares { return {s.g * erf_slope(s.x)}; }},
+    {Op::sigmoid, "sigmoid", x, floating, {2.5, 4}, [](At s) -> Shares { return {s.g * (s.result * (1.0F - s.result))}; }},
+    {Op::relu, "relu", x, arithmetic, exact, [](At s) -> Shares { return {select(s.x > 0.0F, s.g, 0.0F)}; }},
+    {Op::leaky_relu, "leaky_relu", {"x", "slope"}, floating, exact, [](At s) -> Shares {
+       return {select(s.x > 0.0F, s.g, s.g * s.y), select(s.x > 0.0F, 0.0F, s.g * s.x)}; }, 0.01},
+    {Op::gelu, "gelu", x, floating, {5, 4, gelu_bounds}, [](At s) -> Shares { return {s.g * gelu_slope(s.x)}; }},
+    {Op::gelu_tanh, "gelu_tanh", x, floating, {4, 4, gelu_tanh_bounds}, [](At s) -> Shares { return {s.g * gelu_tanh_slope(s.x)}; }},
+    {Op::silu, "silu", x, floating, {2.5, 4}, [](At s) -> Shares { return {s.g * silu_slope(s.x)}; }},
+    {Op::hardswish, "hardswish", x, floating, {3, 4}, [](At s) -> Shares {
        return {select(s.x <= -3.0F, 0.0F, select(s.x >= 3.0F, s.g, s.g * fma(s.x, 1.0 / 3, 0.5F)))}; }},
-    {Op::hardsigmoid, "hardsigmoid", 1, floating, {1.5, 4}, [](At s) -> Shares {
+    {Op::hardsigmoid, "hardsigmoid", x, floating, {1.5, 4}, [](At s) -> Shares {
        return {select(abs(s.x) < 3.0F, s.g * (1.0 / 6), 0.0F)}; }},
-    {Op::softplus, "softplus", 1, floating, {3.5, 4}, [](At s) -> Shares { return {s.g * sigmoid(s.x)}; }},
-    {Op::trunc, "trunc", 1, rounding, exact, flat},
-    {Op::ceil, "ceil", 1, rounding, exact, flat},
-    {Op::sign, "sign", 1, arithmetic, exact, flat},
-    {Op::floor_div, "floor_div", 2, arithmetic, exact, flat},
-    {Op::mod, "mod", 2, arithmetic, exact, [](At s) -> Shares { return {s.g, -(s.g * floor_div(s.x, s.y))}; }},
-    {Op::bit_and, "bit_and", 2, logical, exact, flat},
-    {Op::bit_or, "bit_or", 2, logical, exact, flat},
-    {Op::bit_xor, "bit_xor", 2, logical, exact, flat},
-    {Op::bit_not, "bit_not", 1, logical, exact, flat},
-    {Op::shift_left, "shift_left", 2, shift, exact, flat},
-    {Op::shift_right, "shift_right", 2, shift, exact, flat},
-    {Op::pow, "pow", 2, floating, {4, 4}, pow_shares},
-    {Op::sin, "sin", 1, floating, {2, 4}, [](At s) -> Shares { return {s.g * cos(s.x)}; }},
-    {Op::cos, "cos", 1, floating, {2, 4}, [](At s) -> Shares { return {-(s.g * sin(s.x))}; }},
-    {Op::expm1, "expm1", 1, floating, {2, 4}, [](At s) -> Shares { return {s.g * exp(s.x)}; }},
-    {Op::log1p, "log1p", 1, floating, {2, 4}, [](At s) -> Shares { return {s.g / (s.x + 1.0F)}; }},
-    {Op::elu, "elu", 2, floating, {4, 4}, elu_shares, 1.0F},
-    {Op::mish, "mish", 1, floating, {4, 4}, [](At s) -> Shares { return {s.g * mish_slope(s.x)}; }},
+    {Op::softplus, "softplus", x, floating, {3.5, 4}, [](At s) -> Shares { return {s.g * sigmoid(s.x)}; }},
+    {Op::trunc, "trunc", x, rounding, exact, flat},
+    {Op::ceil, "ceil", x, rounding, exact, flat},
+    {Op::sign, "sign", x, arithmetic, exact, flat},
+    {Op::floor_div, "floor_div", xy, arithmetic, exact, flat},
+    {Op::mod, "mod", xy, arithmetic, exact, [](At s) -> Shares { return {s.g, -(s.g * floor_div(s.x, s.y))}; }},
+    {Op::bit_and, "bit_and", xy, logical, exact, flat},
+    {Op::bit_or, "bit_or", xy, logical, exact, flat},
+    {Op::bit_xor, "bit_xor", xy, logical, exact, flat},
+    {Op::bit_not, "bit_not", x, logical, exact, flat},
+    {Op::shift_left, "shift_left", {"x", "count"}, shift, exact, flat},
+    {Op::shift_right, "shift_right", {"x", "count"}, shift, exact, flat},
+    {Op::pow, "pow", xy, floating, {4, 4}, pow_shares},
+    {Op::sin, "sin", x, floating, {2, 4}, [](At s) -> Shares { return {s.g * cos(s.x)}; }},
+    {Op::cos, "cos", x, floating, {2, 4}, [](At s) -> Shares { return {-(s.g * sin(s.x))}; }},
+    {Op::expm1, "expm1", x, floating, {2, 4}, [](At s) -> Shares { return {s.g * exp(s.x)}; }},
+    {Op::log1p, "log1p", x, floating, {2, 4}, [](At s) -> Shares { return {s.g / (s.x + 1.0F)}; }},
+    {Op::elu, "elu", {"x", "alpha"}, floating, {4, 4}, elu_shares, 1},
+    {Op::mish, "mish", x, floating, {4, 4}, [](At s) -> Shares { return {s.g * mish_slope(s.x)}; }},
+    {Op::log2, "log2", x, floating, {2, 4}, [](At s) -> Shares { return {s.g * std::numbers::log2e / s.x}; }},
+    {Op::log10, "log10", x, floating, {2.5, 4}, [](At s) -> Shares { return {s.g * std::numbers::log10e / s.x}; }},
 }};
 // clang-format on
 
@@ -149,8 +155,9 @@ std::vector<ErrorBound> bounds_of(Op op, DType type, Accuracy accuracy) {
 
 void check_arity(Op op, std::size_t count) {
   const Operator& known = operator_of(op);
-  if (count != static_cast<std::size_t>(known.arity)) {
-    reject(known.name, " takes ", known.arity, known.arity == 1 ? " operand" : " operands", ", not ", count);
+  if (count != static_cast<std::size_t>(known.arity())) {
+    reject(known.name, " takes ", known.arity(), known.arity() == 1 ? " operand" : " operands", ", not ",
+           count);
   }
 }
 

@@ -53,15 +53,19 @@ struct ErrorBounds {
       {};  // These take the place of the above, for their type and accuracy.
 };
 
+// Those past the operator's last operand are empty.
+using OperandNames = std::array<std::string_view, 3>;
+
 struct Operator {
   Op op;
   std::string_view name;
-  int arity;
+  OperandNames operands;
   Typing typing;
   ErrorBounds bounds;
   Shares (*derivative)(const Site&);
-  std::optional<float> default_operand = std::nullopt;  // Of the last, which `unary` then leaves out.
+  std::optional<double> default_operand = std::nullopt;  // Of the last, which `unary` then leaves out.
 
+  int arity() const { return operands[1].empty() ? 1 : operands[2].empty() ? 2 : 3; }
   // Whether every backend gives the same bits.
   bool is_exact() const { return bounds.f32 == 0; }
 };

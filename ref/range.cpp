@@ -71,7 +71,7 @@ class Trials {
 
 template <class Visit>
 void for_each_trial(Op op, const Ranges& operands, Visit visit) {
-  const int arity = core::operator_of(op).arity;
+  const int arity = core::operator_of(op).arity();
   const Range zero(0);
   std::array trials{Trials(*operands[0]), Trials(arity > 1 ? *operands[1] : zero),
                     Trials(arity > 2 ? *operands[2] : zero)};

@@ -113,6 +113,8 @@ void with_real_meaning(Op op, Use use) {
     case Op::exp: return function([](Finer x) { return std::exp(x); });
     case Op::expm1: return function([](Finer x) { return std::expm1(x); });
     case Op::log: return function([](Finer x) { return std::log(x); });
+    case Op::log2: return function([](Finer x) { return std::log2(x); });
+    case Op::log10: return function([](Finer x) { return std::log10(x); });
     case Op::log1p: return function([](Finer x) { return std::log1p(x); });
     case Op::sin: return function([](Finer x) { return std::sin(x); });
     case Op::cos: return function([](Finer x) { return std::cos(x); });

@@ -329,6 +329,7 @@ def constants(form: Format) -> Iterator[Entry]:
         "A part whose product with any exponent is exact, and the rest.",
         short_and_rest(mp.ln2),
     )
+    yield "log10_of_2", "In parts like those of ln2_short.", short_and_rest(mp.log10(2))
     logs = [short_and_rest(mp.log(mp.mpf(8 + i) / (8 if i < 4 else 16))) for i in range(8)]
     comment = "log(c) for the eight c from 3/4 to 11/8 with three bits of mantissa, by those bits: parts "
     yield "logs", comment + "like those of ln2_short, then the rests.", [x[k] for k in (0, 1) for x in logs]

@@ -37,7 +37,7 @@ int eltjit_op_count() { return static_cast<int>(core::operators().size()); }
 
 const char* eltjit_op_name(eltjit_op op) { return is_op(op) ? core::operators()[op].name.data() : nullptr; }
 
-size_t eltjit_op_arity(eltjit_op op) { return is_op(op) ? core::operators()[op].arity : 0; }
+size_t eltjit_op_arity(eltjit_op op) { return is_op(op) ? core::operators()[op].arity() : 0; }
 
 eltjit_status eltjit_op_named(const char* name, eltjit_op* op) {
   return look_up(name, "operator", op, core::op_named);

@@ -58,6 +58,7 @@ enum class Op : std::uint8_t {
   trunc, ceil, sign, floor_div, mod,
   bit_and, bit_or, bit_xor, bit_not, shift_left, shift_right,
   pow, sin, cos, expm1, log1p, elu, mish,
+  log2, log10,
   gelu_erf = gelu,
   // clang-format on
 };
@@ -187,6 +188,9 @@ inline Value round(const Value& x) { return call(Op::round, {x}); }
 inline Value exp(const Value& x) { return call(Op::exp, {x}); }
 /// The natural logarithm.
 inline Value log(const Value& x) { return call(Op::log, {x}); }
+/// The logarithms to the bases 2 and 10, which are exact at powers of those.
+inline Value log2(const Value& x) { return call(Op::log2, {x}); }
+inline Value log10(const Value& x) { return call(Op::log10, {x}); }
 /// The error function.
 inline Value erf(const Value& x) { return call(Op::erf, {x}); }
 /// The hyperbolic tangent.

@@ -26,6 +26,12 @@ inline constexpr Numbers ln2_short{
     .f64 = {6.931471805598903e-01, 5.497923018708371e-14},
 };
 
+// In parts like those of ln2_short.
+inline constexpr Numbers log10_of_2{
+    .f32 = {3.010254e-01F, 4.605039e-06F},
+    .f64 = {3.0102999566383914e-01, 1.42050232272661e-13},
+};
+
 // log(c) for the eight c from 3/4 to 11/8 with three bits of mantissa, by those bits: parts like those of
 // ln2_short, then the rests.
 inline constexpr Numbers logs{

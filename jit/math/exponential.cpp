@@ -49,6 +49,19 @@ Vec log(Vec x) {
   return fma(n, x.constant(ln2), log_of_one_plus(m - x.constant(1), coefficients::log));
 }
 
+Vec log2(Vec x) {
+  const auto [n, m] = decompose(x, std::numbers::sqrt2 / 2);
+  return fma(log_of_one_plus(m - x.constant(1), coefficients::log), x.constant(log2e), n);
+}
+
+// The large term is exact, so only the last step rounds much, and a power of ten gives a whole number.
+Vec log10(Vec x) {
+  const auto [n, m] = decompose(x, std::numbers::sqrt2 / 2);
+  const Vec small = fma(log_of_one_plus(m - x.constant(1), coefficients::log),
+                        x.constant(std::numbers::log10e), n * coefficients::log10_of_2.at(x, 1));
+  return fma(n, coefficients::log10_of_2.at(x, 0), small);
+}
+
 // log(u) for the rounded u = 1 + x, and its slope times what that rounding took.
 Vec log1p(Vec x) {
   const Vec one = x.constant(1);

@@ -10,6 +10,8 @@ Vec exp(Vec x);
 Vec expm1(Vec x);
 Vec elu(Vec x, Vec alpha);
 Vec log(Vec x);
+Vec log2(Vec x);
+Vec log10(Vec x);
 Vec log1p(Vec x);
 Vec softplus(Vec x);
 

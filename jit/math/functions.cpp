@@ -14,6 +14,8 @@ Vec apply(Op op, Vec x, Vec y, Accuracy accuracy) {
     case Op::expm1: return expm1(x);
     case Op::elu: return elu(x, y);
     case Op::log: return log(x);
+    case Op::log2: return log2(x);
+    case Op::log10: return log10(x);
     case Op::log1p: return log1p(x);
     case Op::softplus: return softplus(x);
     case Op::pow: return pow(x, y);

@@ -91,7 +91,7 @@ TEST(Expression, KeepsTheDigitsOfIntegersAndDoubles) {
 
 TEST(Expression, HasEveryOperatorByItsName) {
   for (const core::Operator& row : core::operators()) {
-    const std::string text = "z = " + std::string(row.name) + "(x" + repeated(", x", row.arity - 1) + ")";
+    const std::string text = "z = " + std::string(row.name) + "(x" + repeated(", x", row.arity() - 1) + ")";
     EXPECT_EQ(parse(text, {"x=s32:2"}).outputs.size(), 1) << text;
   }
 }

@@ -70,8 +70,8 @@ TEST_P(Contract, EveryOperatorsGradientInF64) {
   const Desc desc = f64({19}, "a");
   for (const core::Operator& known : core::operators()) {
     if (known.typing == core::Typing::logical || known.typing == core::Typing::shift) continue;
-    const std::array positive{Op::sqrt, Op::rsqrt, Op::log, Op::log1p, Op::pow, Op::div};
-    expect_right_gradients([&](const auto& v) { return call(known.op, v); }, std::vector(known.arity, desc),
+    const std::array positive{Op::sqrt, Op::rsqrt, Op::log, Op::log2, Op::log10, Op::log1p, Op::pow, Op::div};
+    expect_right_gradients([&](const auto& v) { return call(known.op, v); }, std::vector(known.arity(), desc),
                            desc, std::ranges::count(positive, known.op) > 0 ? 0.2F : -3);
   }
 }

@@ -34,11 +34,11 @@ bool is_differentiable(const core::Operator& known) {
 // An operator, on points that keep away from its corners and jumps, and from where operands are equal.
 class Sample {
  public:
-  explicit Sample(const core::Operator& known) : op_(known.op), operands_(known.arity) {
-    const bool is_positive =
-        op_ == Op::sqrt || op_ == Op::rsqrt || op_ == Op::log || op_ == Op::log1p || op_ == Op::pow;
+  explicit Sample(const core::Operator& known) : op_(known.op), operands_(known.arity()) {
+    const bool is_positive = op_ == Op::sqrt || op_ == Op::rsqrt || op_ == Op::log || op_ == Op::log2 ||
+                             op_ == Op::log10 || op_ == Op::log1p || op_ == Op::pow;
     std::vector<Value> values;
-    for (int k = 0; k < known.arity; ++k) {
+    for (int k = 0; k < known.arity(); ++k) {
       Values column = random_values(points, k + 1, is_positive ? 0 : -8, 8);
       for (float& value : column) value = std::floor(value) / 2 + 0.125F * static_cast<float>(k + 1);
       inputs_.emplace_back(desc_, column);

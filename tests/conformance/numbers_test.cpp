@@ -45,7 +45,7 @@ TEST_P(Contract, ExactOperatorsMatchTheScalarMeaningOnHardValues) {
     Program program;
     const std::array operands{program.input(inputs[0].desc()), program.input(inputs[1].desc()),
                               program.input(inputs[2].desc())};
-    program.output(f32(space), call(known.op, std::span(operands).first(known.arity)));
+    program.output(f32(space), call(known.op, std::span(operands).first(known.arity())));
     Values expected(x.size());
     for (std::size_t i = 0; i < x.size(); ++i) expected[i] = ref::calculate(known.op, x[i], y[i], z[i]);
     EXPECT_VALUES(result(compile(program, options()), {inputs.data(), &inputs[1], &inputs[2]}, f32(space)),
@@ -62,7 +62,7 @@ TEST_P(Contract, FunctionsFollowLibm) {
     x.insert(x.end(), more.begin(), more.end());
   }
   for (const core::Operator& known : core::operators()) {
-    if (known.is_exact() || known.arity > 1) continue;
+    if (known.is_exact() || known.arity() > 1) continue;
     // Far below zero, gelu is close in absolute terms only.
     const double floor = known.op == Op::gelu || known.op == Op::gelu_tanh ? 0.01 : 1e-36;
 
@@ -100,7 +100,7 @@ TEST_P(Contract, FunctionsInF64FollowLibm) {
       expected.push_back(ref::calculate(known.op, DType::f64, {value, 1.7, 0}));
     const double floor = known.op == Op::gelu || known.op == Op::gelu_tanh ? 1 : 1e-307;
     EXPECT_VALUES(
-        operator_result(known.op, DType::f64, known.arity == 1 ? std::vector(1, x) : std::vector{x, y}),
+        operator_result(known.op, DType::f64, known.arity() == 1 ? std::vector(1, x) : std::vector{x, y}),
         expected, 1.2e-15, floor)
         << known.name;
   }

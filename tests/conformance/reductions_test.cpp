@@ -54,6 +54,28 @@ TEST_P(Contract, LayerNormOfALargeMeanAndOfAConstantRow) {
   }
 }
 
+TEST_P(Contract, AProbabilityNearOneKeepsItsLogarithm) {
+  const Tensor x = vector_of({0, -18});
+  EXPECT_VALUES(formula_result([](const auto& v) { return log_softmax(v[0], {0}); }, {&x}, x.desc()),
+                {-1.522998e-8, -18}, 1e-6, 0);
+  EXPECT_VALUES(formula_result([](const auto& v) { return logsumexp(v[0], {0}); }, {&x}, f32({1})),
+                {1.522998e-8}, 1e-6, 0);
+}
+
+TEST_P(Contract, NormsWhoseSquaresOverflowGiveNanAndNotZeros) {
+  const Tensor x = vector_of({1e20, -2e20, 3e20});
+  EXPECT_VALUES(formula_result(row_norm, {&x}, x.desc()), {nan, nan, nan});
+  EXPECT_VALUES(formula_result([](const auto& v) { return rms_norm(v[0], {0}, 1e-5); }, {&x}, x.desc()),
+                {nan, nan, nan});
+}
+
+TEST_P(Contract, TheExtremesOfNoBooleans) {
+  const Tensor none(Desc(DType::boolean, {0}));
+  const Desc one(DType::boolean, {1});
+  EXPECT_VALUES(formula_result([](const auto& v) { return reduce_max(v[0], {0}); }, {&none}, one), {0});
+  EXPECT_VALUES(formula_result([](const auto& v) { return reduce_min(v[0], {0}); }, {&none}, one), {1});
+}
+
 TEST_P(Contract, ExtremesKeepNanInAnyPlaceAndOrderZeros) {
   for (const std::int64_t length : {4, 37}) {
     for (const char* tag : {"ab", "ba"}) {

@@ -202,9 +202,9 @@ TEST(Gradient, OfEveryOperatorIsRightInF64) {
       if (shift < 0 && needs_positive) continue;
       expect_finite_differences(program_of([&](auto& x, auto& y) {
                                   const std::array<Value, 3> operands{x + shift, y, x * y};
-                                  return call(known.op, std::span(operands).first(known.arity));
+                                  return call(known.op, std::span(operands).first(known.arity()));
                                 }),
-                                2e-8 * (known.arity > 1 ? 10 : 1));
+                                2e-8 * (known.arity() > 1 ? 10 : 1));
     }
   }
 }

@@ -74,7 +74,7 @@ void expect_every_operator_quiet() {
     const Tensor x(Desc(from, {std::ssize(values)}), values);
     for (const core::Operator& op : core::operators()) {
       if (!takes_floats(op)) continue;
-      expect_quiet([&](const Value& v) { return call(op.op, std::vector(op.arity, v)); }, x,
+      expect_quiet([&](const Value& v) { return call(op.op, std::vector(op.arity(), v)); }, x,
                    Tensor(x.desc().with_type(to)));
     }
   }

@@ -59,7 +59,7 @@ Program any_program(Source& source) {
   };
   const auto add_operation = [&] {
     const Op op = any_enumerator(source, core::operators().back().op);
-    std::vector<Value> operands(op <= core::operators().back().op ? core::operator_of(op).arity : 1);
+    std::vector<Value> operands(op <= core::operators().back().op ? core::operator_of(op).arity() : 1);
     for (Value& operand : operands) operand = any_value();
     values.push_back(call(op, operands));
   };

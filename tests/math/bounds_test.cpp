@@ -106,6 +106,8 @@ TYPED_TEST(Bounds, ZerosInfinitiesAndExtremesAreExact) {
                                                 {Op::expm1, {-1, -0.0, 0, infinity, nan}},
                                                 {Op::elu, {-1, -0.0, 0, infinity, nan}},
                                                 {Op::log, {nan, -infinity, -infinity, infinity, nan}},
+                                                {Op::log2, {nan, -infinity, -infinity, infinity, nan}},
+                                                {Op::log10, {nan, -infinity, -infinity, infinity, nan}},
                                                 {Op::log1p, {nan, -0.0, 0, infinity, nan}},
                                                 {Op::sin, {nan, -0.0, 0, nan, nan}},
                                                 {Op::cos, {nan, 1, 1, nan, nan}},
@@ -141,6 +143,23 @@ TYPED_TEST(Bounds, ZerosInfinitiesAndExtremesAreExact) {
     }
     expect(Op::log, {1}, {0});
     expect(Op::log1p, {-1}, {-infinity});
+  }
+}
+
+TYPED_TEST(Bounds, LogarithmsAreExactAtPowersOfTheirBase) {
+  using Real = TypeParam;
+  using Limits = std::numeric_limits<Real>;
+  for (const auto& [op, base, first, end] :
+       {std::tuple(Op::log2, 2.0L, Limits::min_exponent - 1, Limits::max_exponent),
+        std::tuple(Op::log10, 10.0L, Limits::min_exponent10, Limits::max_exponent10 + 1)}) {
+    if (has_coarse_truth(op, real_type<Real>)) continue;
+    std::vector<Real> powers;
+    std::vector<Real> exponents;
+    for (int exponent = first; exponent < end; ++exponent) {
+      powers.push_back(static_cast<Real>(std::pow(base, exponent)));
+      exponents.push_back(static_cast<Real>(exponent));
+    }
+    for (const Options& options : generated_options()) EXPECT_EQ(evaluate(op, powers, options), exponents);
   }
 }
 

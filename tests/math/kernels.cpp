@@ -20,7 +20,7 @@ Kernel kernel_of(const Expression& expression, DType type, std::size_t count, co
 
 Expression applying(Op op) {
   return [op](const Value& x, const Value& y) {
-    return core::operator_of(op).arity == 1 ? call(op, {x}) : call(op, {x, y});
+    return core::operator_of(op).arity() == 1 ? call(op, {x}) : call(op, {x, y});
   };
 }
 

@@ -106,6 +106,8 @@ Wide true_slope(Op op, Wide unbounded) {
     case Op::expm1: return std::exp(x);
     case Op::elu: return std::exp(std::min(x, 0.0L));
     case Op::log: return 1 / x;
+    case Op::log2: return std::numbers::log2e_v<Wide> / x;
+    case Op::log10: return std::numbers::log10e_v<Wide> / x;
     case Op::log1p: return 1 / (1 + x);
     case Op::sin: return std::cos(unbounded);
     case Op::cos: return -std::sin(unbounded);

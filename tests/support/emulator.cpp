@@ -4,6 +4,8 @@
 #include "tests/support/backends.hpp"
 
 #include <immintrin.h>
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace eltjit::test {
@@ -52,8 +54,8 @@ float stored_by(Backend backend, DType type, float value) {
 bool is_misemulated(Op op, DType type, const Options& options, double x) {
   if (options.backend != Backend::avx512) return false;
   if (type == DType::f64) {
-    return (op == Op::log || op == Op::pow) && std::fpclassify(x) == FP_SUBNORMAL &&
-           doubles_a_subnormal_mantissa();
+    return (op == Op::log || op == Op::log2 || op == Op::log10 || op == Op::pow) &&
+           std::fpclassify(x) == FP_SUBNORMAL && doubles_a_subnormal_mantissa();
   }
   int exponent = 0;
   const bool is_odd_power = std::frexp(x, &exponent) == 0.5 && exponent % 2 == 0;
@@ -64,7 +66,9 @@ bool ignores_a_shift_by_64(Backend backend) { return backend == Backend::avx512 
 
 bool has_coarse_truth(Op op, DType type) {
   if (type != DType::f64) return false;
-  if (op != Op::log && op != Op::log1p && op != Op::softplus && op != Op::mish) return false;
+  if (std::ranges::count(std::array{Op::log, Op::log2, Op::log10, Op::log1p, Op::softplus, Op::mish}, op) ==
+      0)
+    return false;
   // The logarithms of a number and of its root, where the fault is large and small.
   const volatile long double root = 1.1875L;
   return std::abs(std::log(root * root) - 2 * std::log(root)) > 0x1p-58L;

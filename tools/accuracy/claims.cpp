@@ -22,7 +22,7 @@ std::vector<Claim> claims() {
   std::vector<Claim> all;
   for (const DType type : {DType::f32, DType::f64}) {
     for (const core::Operator& known : core::operators()) {
-      if (known.is_exact() && known.arity == 1 && known.typing != core::Typing::logical) {
+      if (known.is_exact() && known.arity() == 1 && known.typing != core::Typing::logical) {
         add(all, known.op, {.type = type}, Accuracy::accurate);
       }
       for (const Accuracy accuracy : {Accuracy::accurate, Accuracy::fast, Accuracy::native}) {

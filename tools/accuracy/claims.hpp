@@ -15,7 +15,7 @@ struct Claim {
   std::vector<Accuracy> accuracies;  // All that it binds.
 
   std::string name() const { return std::string(core::operator_of(op).name); }
-  int arity() const { return core::operator_of(op).arity; }
+  int arity() const { return core::operator_of(op).arity(); }
   // These must also be exactly odd or even, and never beyond 1.
   bool is_odd() const { return op == Op::tanh || op == Op::erf || op == Op::sin; }
   bool is_even() const { return op == Op::cos; }

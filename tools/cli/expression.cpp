@@ -67,7 +67,7 @@ std::string function_names() {
 }
 
 Call call_of(Op op) {
-  return {core::operator_of(op).arity, [op](Program&, Operands operands) { return call(op, operands); }};
+  return {core::operator_of(op).arity(), [op](Program&, Operands operands) { return call(op, operands); }};
 }
 
 // Of the first kind that reads all of `text`: a whole number, a double, or a float with its suffix.
@@ -229,11 +229,11 @@ class Parser {
     } while (scanner_.accept(","));
     if (!scanner_.rest().starts_with(')')) scanner_.fail("expected ')'");
     const core::Operator& row = core::operator_of(op);
-    if (count + 1 == row.arity && row.default_operand) {
+    if (count + 1 == row.arity() && row.default_operand) {
       emit({*row.default_operand, place});
-    } else if (count != row.arity) {
-      scanner_.fail_at(place, name + " takes " + std::to_string(row.arity) +
-                                  (row.arity == 1 ? " operand, not " : " operands, not ") +
+    } else if (count != row.arity()) {
+      scanner_.fail_at(place, name + " takes " + std::to_string(row.arity()) +
+                                  (row.arity() == 1 ? " operand, not " : " operands, not ") +
                                   std::to_string(count));
     }
     return call_of(op);

@@ -15,7 +15,7 @@ constexpr std::int64_t piece = 64;
 void calculate_by_kernel(const core::Node& node, const Options& options, const ref::Operands& operands,
                          std::byte* results, std::int64_t count) {
   const Desc desc(node.type, {piece});
-  const bool is_unary = core::operator_of(node.op).arity == 1;
+  const bool is_unary = core::operator_of(node.op).arity() == 1;
   const Kernel kernel =
       is_unary ? unary(node.op, desc, desc, options) : binary(node.op, desc, desc, desc, options);
   const std::int64_t size = core::size_of(node.type);

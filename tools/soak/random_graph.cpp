@@ -71,7 +71,7 @@ void RandomGraph::add_operation() {
   }
   const Op op = pick_op();
   std::vector<Value> operands{fitted(op, take())};
-  while (std::ssize(operands) < core::operator_of(op).arity) {
+  while (std::ssize(operands) < core::operator_of(op).arity()) {
     if (!unused_.empty() || random_.chance(65)) {
       operands.push_back(fitted(op, take()));
       continue;
@@ -82,8 +82,8 @@ void RandomGraph::add_operation() {
   }
   random_.shuffle(operands);
   // A graph that is NaN everywhere would show nothing.
-  const bool wants_positive =
-      op == Op::sqrt || op == Op::rsqrt || op == Op::log || op == Op::log1p || op == Op::pow;
+  const bool wants_positive = op == Op::sqrt || op == Op::rsqrt || op == Op::log || op == Op::log2 ||
+                              op == Op::log10 || op == Op::log1p || op == Op::pow;
   if (wants_positive && random_.chance(85)) operands[0] = abs(operands[0]);
   keep(call(op, operands));
 }
