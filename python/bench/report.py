@@ -11,10 +11,17 @@ Results: TypeAlias = dict[str, dict[str, Any]]
 
 THREADS = ("one thread", "all threads")
 # With the least speed-up over each rival.
-ARRAY_ROWS = {"chain": {"NumPy": 2.5, "numexpr": 10.0}, "call": {"NumPy": 1.0}}
+ARRAY_ROWS = {
+    "chain": {"NumPy": 2.5, "numexpr": 10.0},
+    "call": {"NumPy": 1.0},
+    "keywords": {"NumPy": 1.0},
+    "kernel": {"NumPy": 0.0},
+}
 TITLES = {
     "chain": "`tanh(a*b + c) * 2` on a million f32",
     "call": "`a*b + c` on 100 f32",
+    "keywords": "The like, with `None` and a keyword",
+    "kernel": "`Kernel.run` of `a*b` on 100 f32",
     "llama-prefill": "Llama, prefill",
     "llama-decode": "Llama, decode",
     "bert": "BERT",

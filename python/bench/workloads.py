@@ -35,6 +35,22 @@ def small_call(size: int) -> dict[str, Work]:
     return {"eltjit": lambda: function(a, b, c), "NumPy": lambda: a * b + c}
 
 
+def keyword_call(size: int) -> dict[str, Work]:
+    def affine(x: Any, gain: Any = None, *, bias: Any) -> Any:
+        return x * 2 + bias if gain is None else x * gain + bias
+
+    (x, bias), function = numpy.ones((2, size), numpy.float32), eltjit.jit(affine)
+    return {"eltjit": lambda: function(x, None, bias=bias), "NumPy": lambda: affine(x, None, bias=bias)}
+
+
+def kernel_call(size: int) -> dict[str, Work]:
+    a, b, z = numpy.ones((3, size), numpy.float32)
+    line, program = eltjit.Desc(eltjit.DType.f32, [size]), eltjit.Program()
+    program.output(line, program.input(line) * program.input(line))
+    kernel = eltjit.compile(program)
+    return {"eltjit": lambda: (kernel.run(a, b, z), z)[1], "NumPy": lambda: numpy.multiply(a, b, z)}  # type: ignore[func-returns-value]
+
+
 def llama() -> Any:
     """With the widths of SmolLM2-135M."""
     widths = {
@@ -108,6 +124,8 @@ def training(model: Any, x: Any, compiler: Compiler) -> Work:
 ARRAY_ROWS: dict[str, Callable[[], dict[str, Work]]] = {
     "chain": lambda: chain(1_000_000),
     "call": lambda: small_call(100),
+    "keywords": lambda: keyword_call(100),
+    "kernel": lambda: kernel_call(100),
 }
 MODEL_ROWS: dict[str, Callable[[Compiler], Work]] = {
     "llama-prefill": lambda compiler: inference(llama(), text(), compiler),

@@ -1,29 +1,63 @@
-"""Programs and kernels as in C++, for layouts that an array cannot describe."""
+"""Programs as in C++, for layouts that an array cannot describe."""
 
 from __future__ import annotations
 
 import enum
-import math
 import operator
-from collections.abc import Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, NoReturn, TypeAlias, TypeVar, Union
 
 import numpy
 
 from eltjit import _core
-from eltjit._arrays import library_of
-from eltjit._core import Desc, DType
-from eltjit._functions import Axis, Operand, Term
-from eltjit._layout import is_dense
-from eltjit._types import NAMED, NAMES, SIZES, name_of
+from eltjit._core import Desc, DType, Kernel
 
+Term: TypeAlias = Union["Value", float]
+Axis: TypeAlias = int | Sequence[int] | None
 Choice = TypeVar("Choice", bound=enum.Enum)
 
 
-class Value(Operand):
+class Operator(NamedTuple):
+    """A row of the library's table."""
+
+    number: int
+    operands: list[str]
+    default: float | None  # Of the last operand.
+    typing: str
+
+
+OPERATORS = {row[0]: Operator(number, *row[1:]) for number, row in enumerate(_core.operators())}
+
+
+def call(name: str, *operands: Term) -> Value:
+    return Value(_core.call(OPERATORS[name].number, [_handle_of(operand) for operand in operands]))
+
+
+def along(name: str, x: Term, axis: Axis, *more: Term) -> Value:
+    """A reduction, or a function made of them."""
+    if axis is None:
+        raise TypeError(f"{name} of a Program's value needs an axis")
+    axes = axis if isinstance(axis, Sequence) else [operator.index(axis)]
+    return Value(getattr(_core, name)(_handle_of(x), axes, *map(_handle_of, more)))
+
+
+def cast(x: Term, dtype: DType) -> Value:
+    return Value(_core.cast(_handle_of(x), dtype))
+
+
+def _forward(name: str) -> Callable[[Value, Term], Value]:
+    return lambda self, other: call(name, self, other)
+
+
+def _both_ways(name: str) -> tuple[Callable[[Value, Term], Value], Callable[[Value, Term], Value]]:
+    return _forward(name), lambda self, other: call(name, other, self)
+
+
+class Value:
     """One number for each point of a Program's space. Types promote as in C++."""
 
     __slots__ = ("_handle",)
+    __array_ufunc__ = None  # So that a NumPy scalar on the left leaves the operation to this class.
 
     def __init__(self, constant: Term | _core.Value) -> None:
         self._handle = _handle_of(constant)
@@ -32,17 +66,45 @@ class Value(Operand):
         """One of boolean, s32, s64, f32 and f64."""
         return self._handle.type()
 
-    def _call(self, name: str, operands: Sequence[Term]) -> Value:
-        return Value(_core.call(_core.Op[name], [_handle_of(operand) for operand in operands]))
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            "a Value has no truth value for `if`, `and`, `or`, `not`, min() or max(); "
+            "use eltjit.select, &, |, ~, eltjit.min or eltjit.max"
+        )
 
-    def _along(self, name: str, axis: Axis, more: Sequence[Term]) -> Value:
-        if axis is None:
-            raise TypeError(f"{name} of a Program's value needs an axis")
-        axes = axis if isinstance(axis, Sequence) else [operator.index(axis)]
-        return Value(getattr(_core, name)(self._handle, axes, *map(_handle_of, more)))
+    def __hash__(self) -> int:
+        return id(self)
 
-    def _cast(self, dtype: DType) -> Value:
-        return Value(_core.cast(self._handle, dtype))
+    def __pos__(self) -> Value:
+        return self
+
+    def __neg__(self) -> Value:
+        return call("neg", self)
+
+    def __abs__(self) -> Value:
+        return call("abs", self)
+
+    def __invert__(self) -> Value:
+        return call("bit_not", self)
+
+    __add__, __radd__ = _both_ways("add")
+    __sub__, __rsub__ = _both_ways("sub")
+    __mul__, __rmul__ = _both_ways("mul")
+    __truediv__, __rtruediv__ = _both_ways("div")
+    __floordiv__, __rfloordiv__ = _both_ways("floor_div")
+    __mod__, __rmod__ = _both_ways("mod")
+    __pow__, __rpow__ = _both_ways("pow")
+    __and__, __rand__ = _both_ways("bit_and")
+    __or__, __ror__ = _both_ways("bit_or")
+    __xor__, __rxor__ = _both_ways("bit_xor")
+    __lshift__, __rlshift__ = _both_ways("shift_left")
+    __rshift__, __rrshift__ = _both_ways("shift_right")
+    __lt__ = _forward("lt")
+    __le__ = _forward("le")
+    __gt__ = _forward("gt")
+    __ge__ = _forward("ge")
+    __eq__ = _forward("eq")  # type: ignore[assignment]
+    __ne__ = _forward("ne")  # type: ignore[assignment]
 
 
 def _handle_of(term: object) -> _core.Value:
@@ -64,14 +126,10 @@ class Program:
 
     def __init__(self) -> None:
         self._handle = _core.Program()
-        self._inputs: list[Desc] = []
-        self._outputs: list[Desc] = []
 
     def input(self, desc: Desc) -> Value:
         """Adds an input, and returns its elements."""
-        value = Value(self._handle.input(desc))
-        self._inputs.append(desc)
-        return value
+        return Value(self._handle.input(desc))
 
     def index(self, axis: int) -> Value:
         """The s64 index of each point along an axis of the space."""
@@ -84,72 +142,17 @@ class Program:
     def output(self, desc: Desc, value: Term) -> None:
         """Adds an output. It spans the space, or has extent 1 on axes along which the value is constant."""
         self._handle.output(desc, _handle_of(value))
-        self._outputs.append(desc)
 
     def sum(self, desc: Desc, value: Term) -> None:
         """Adds an output that sums the value over every axis on which the Desc has extent 1."""
         self._handle.sum(desc, _handle_of(value))
-        self._outputs.append(desc)
 
 
 def gradient(program: Program, inputs: Sequence[int]) -> Program:
     """The backward program: from the inputs and each output's gradient, the chosen inputs' gradients."""
     backward = Program()
     backward._handle = _core.gradient(program._handle, inputs)
-    backward._inputs = program._inputs + program._outputs
-    backward._outputs = [program._inputs[index] for index in inputs]
     return backward
-
-
-class Kernel:
-    """A compiled Program. It is immutable, and usable from any thread."""
-
-    def __init__(self, handle: _core.Kernel, program: Program) -> None:
-        self._handle = handle
-        self._descs = program._inputs + program._outputs
-        self._input_count = len(program._inputs)
-
-    def run(self, *buffers: Any, extents: Sequence[int] = ()) -> None:
-        """Runs on the inputs and then the outputs, which are arrays or tensors.
-
-        Each has its Desc's shape and strides, or is contiguous and has at least the Desc's `bytes()`.
-        `extents` has the value of each `dynamic(k)`.
-        """
-        if len(buffers) != len(self._descs):
-            raise TypeError(f"the kernel takes {len(self._descs)} buffers, not {len(buffers)}")
-        addresses = [
-            _address(f"buffer {position}", buffer, desc.bind(extents), position >= self._input_count)
-            for position, (buffer, desc) in enumerate(zip(buffers, self._descs, strict=True))
-        ]
-        is_dynamic = any(desc.bind(extents) != desc for desc in self._descs)
-        self._handle.run_at(addresses, extents if is_dynamic else ())
-
-    def backend(self) -> str:
-        """What runs this kernel: avx512, avx2 or scalar."""
-        return self._handle.backend().name
-
-    def explain(self) -> str:
-        """In words, what was generated, or why a fallback was taken."""
-        return self._handle.explain()
-
-
-def _address(name: str, buffer: Any, desc: Desc, is_output: bool) -> int:
-    library = library_of(buffer)
-    if library is None:
-        raise TypeError(f"{name} must be an array or a tensor, not {type(buffer).__name__}")
-    library.check(name, buffer, is_output)
-    held = name_of(buffer.dtype)
-    # Unsigned integers stand for raw memory, as NumPy has no bfloat16.
-    if NAMED.get(held) is not desc.type and held not in ("uint8", f"uint{8 * SIZES[desc.type]}"):
-        raise TypeError(f"{name} is of {held}, but its Desc is of {NAMES[desc.type]}")
-    shape, strides = tuple(buffer.shape), library.strides(buffer)
-    is_forward = min(desc.strides, default=0) >= 0
-    if buffer.itemsize != SIZES[desc.type] or desc != Desc.strided(desc.type, shape, strides):
-        if not is_forward or not is_dense(shape, strides):
-            raise ValueError(f"{name} must have its Desc's shape and strides, or both must be contiguous")
-        if (size := math.prod(shape) * buffer.itemsize) < desc.bytes():
-            raise ValueError(f"{name} has {size} bytes, but its Desc needs {desc.bytes()}")
-    return library.address(buffer)
 
 
 def choose(choices: type[Choice], name: str) -> Choice:
@@ -165,7 +168,4 @@ def compile(
 ) -> Kernel:
     """The kernel of a Program. The options have the names of C++'s, such as "avx2", "native" and "split"."""
     chosen = None if backend is None else choose(_core.Backend, backend)
-    handle = _core.compile(
-        program._handle, chosen, choose(_core.Accuracy, accuracy), choose(_core.Ties, ties)
-    )
-    return Kernel(handle, program)
+    return _core.compile(program._handle, chosen, choose(_core.Accuracy, accuracy), choose(_core.Ties, ties))

@@ -22,13 +22,10 @@ NAMES = {
 }
 NAMED = {name: dtype for dtype, name in NAMES.items()}
 SIZES = dict(zip(NAMES, (1, 1, 1, 4, 8, 1, 1, 2, 2, 4, 8), strict=True))
-INTEGERS = frozenset({DType.u8, DType.s8, DType.s32, DType.s64})
-FLOATS = frozenset(NAMES) - INTEGERS - {DType.boolean}
-
-
-def kind(dtype: DType) -> int:
-    """Booleans come before integers, and those before floats."""
-    return 2 if dtype in FLOATS else 1 if dtype in INTEGERS else 0
+INTEGERS = frozenset(dtype for dtype, name in NAMES.items() if "int" in name)
+FLOATS = frozenset(dtype for dtype, name in NAMES.items() if "float" in name)
+# The library's conversions to these saturate, where NumPy's and PyTorch's do not.
+SATURATING = frozenset({DType.f8_e4m3, DType.f8_e5m2})
 
 
 def working_type(dtype: DType) -> DType:
@@ -36,6 +33,12 @@ def working_type(dtype: DType) -> DType:
     if SIZES[dtype] >= 4 or dtype is DType.boolean:
         return dtype
     return DType.f32 if dtype in FLOATS else DType.s32
+
+
+def range_of(dtype: DType) -> range:
+    """The values of an integer type."""
+    count = 1 << 8 * SIZES[dtype]
+    return range(count) if NAMES[dtype].startswith("u") else range(-count // 2, count // 2)
 
 
 def name_of(dtype: Any) -> str:

@@ -12,7 +12,7 @@ import eltjit
 
 def compiled(function, **options):
     torch._dynamo.reset()
-    return torch.compile(function, backend="eltjit", **{"fullgraph": True, **options})
+    return torch.compile(function, **{"backend": "eltjit", "fullgraph": True, **options})
 
 
 @contextlib.contextmanager

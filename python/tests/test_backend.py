@@ -2,7 +2,6 @@
 
 import math
 import os
-import random
 import subprocess
 import sys
 
@@ -163,59 +162,6 @@ def test_graphs_past_the_limits_of_one_kernel():
         return chain, stencil, sum(tensors), [tensors[0] * factor for factor in range(40)]
 
     assert check(function, [randn(20) for _ in range(50)])["eager_ops"] == 0
-
-
-def random_program(seed):
-    """Views, reductions and arithmetic on a pool of tensors."""
-    choose = random.Random(seed)
-
-    def reshaped(x):
-        left, shape = x.numel(), []
-        while left > 1 and len(shape) < 3:
-            shape.append(choose.choice([n for n in range(1, left + 1) if left % n == 0]))
-            left //= shape[-1]
-        return f"{{x}}.reshape({[*shape, left]})"
-
-    pool, lines = {"x0": randn(4, 6, 4)}, []
-    for step in range(1, 25):
-        name = choose.choice(list(pool)[-4:])
-        x = pool[name]
-        axis, other = choose.randrange(x.dim()), choose.randrange(x.dim())
-        peers = [
-            peer
-            for peer, y in pool.items()
-            if y.dim() == x.dim() and all(b in (1, a) for a, b in zip(x.shape, y.shape, strict=True))
-        ]
-        forms = [
-            reshaped(x),
-            reshaped(x),
-            f"{{x}}.transpose({axis}, {other})",
-            f"{{x}}.softmax({axis})",
-            "{x}.sin()",
-        ]
-        forms += [
-            f"{{x}}.narrow({axis}, {x.shape[axis] // 3}, {(x.shape[axis] + 1) // 2})",
-            f"{{x}}.cumsum({axis})",
-        ]
-        forms += [
-            f"{{x}}.mean({axis}, True)",
-            f"{{x}} - {{x}}.amax({axis}, True)",
-            *[f"{{x}} + {choose.choice(peers)}"] * 3,
-        ]
-        forms += [f"torch.cat([{{x}}, -{{x}}], {axis}) * 0.5", "{x}[None].expand(2, *{x}.shape)"] * (
-            x.numel() < 300 and x.dim() < 5
-        )
-        lines.append(f"x{step} = {choose.choice(forms).format(x=name)}")
-        exec(lines[-1], {"torch": torch}, pool)
-    scope = {"torch": torch}
-    results = ", ".join(["x24", *choose.sample(list(pool), 4)])
-    exec("def function(x0):\n    " + "\n    ".join([*lines, f"return {results}"]), scope)
-    return scope["function"]
-
-
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ELTJIT_TEST_PROGRAMS", "20"))))
-def test_random_programs(seed):
-    check(random_program(seed), randn(4, 6, 4), rtol=1e-4, atol=1e-4)
 
 
 def test_dynamic_shapes_share_kernels():

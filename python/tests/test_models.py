@@ -9,6 +9,8 @@ from compiling import assert_same, compiled, counting
 from torch import nn
 from torch.testing import assert_close
 
+pytestmark = pytest.mark.slow
+
 TINY = {
     "hidden_size": 32,
     "intermediate_size": 48,

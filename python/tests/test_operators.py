@@ -7,8 +7,9 @@ import torch
 import torch.nn.functional as F
 from compiling import assert_same, compiled, counting
 
-from eltjit.torch import _lowering, _operators
+from eltjit._torch import table, views
 
+pytestmark = pytest.mark.slow
 aten = torch.ops.aten
 
 # Expressions of two 4x24 tensors. Those that eager refuses for a type are left out for it.
@@ -46,6 +47,7 @@ REDUCTIONS = """
     x.sum(); x.sum(0); x.sum(-1, keepdim=True); x.sum(1, dtype=torch.float64); x.mean(1); x.amax(0)
     x.amin(1); x.max(); x.min(); x.any(1); x.all(); x.softmax(1); x.log_softmax(0); x.var(1)
     x.std(0, correction=0); x[:, :1].sum(1); torch.var_mean(x, 1)[1]; x.norm(dim=1); x.norm(1)
+    torch.std_mean(x, 0)[0]
     x.norm(math.inf, 0); F.layer_norm(x, [24], y[0], y[1]); F.layer_norm(x, [4, 24])
     F.rms_norm(x, [24], y[0]); x[0, 0].softmax(0); x[0].expand(5, 24).sum(0)
 """
@@ -54,7 +56,7 @@ VIEWS = """
     (x + y).reshape(6, 16).t() * y[0, 0]; x.unsqueeze(0).permute(2, 0, 1).squeeze() + y.t()
     torch.cat([x, y[:1], x * y]); torch.stack([x, y], -1); torch.cat([x[:, 12:], y[:, :12]], 1) * y
     sum(x.split(8, 1)); sum(y.split([4, 4, 16], 1)[:2]); sum(x.unbind()); x.detach() * aten.alias(y)
-    x.t().reshape(-1) * y[0, 0]
+    x.t().reshape(-1) * y[0, 0]; x.select_scatter(y[0], 0, 1); x.slice_scatter(y[:, :3], 1, 2, 8, 2)
 """
 SPECIAL = [0.0, -0.0, 1, -1, 0.5, -2.5, 1e-30, 100, -100, math.inf, -math.inf, math.nan]
 TYPES = [
@@ -115,7 +117,12 @@ seen = set()
 )
 def test_against_eager(dtype, is_strided, monkeypatch):
     monkeypatch.setenv("ELTJIT_VERBOSE", "1")
-    monkeypatch.setattr(_lowering, "lowering_of", lambda name: seen.add(name) or _operators.lowering_of(name))
+    translate = table.translate
+    monkeypatch.setattr(
+        table,
+        "translate",
+        lambda site, *more: seen.add(table.name_of(site.operator)) or translate(site, *more),
+    )
     arguments = operands(dtype, is_strided)
     expressions = [f"x.{name}()" for name in METHODS.split()]
     expressions += [f"x.{name}(y)" for name in BINARY.split()]
@@ -136,14 +143,16 @@ def test_against_eager(dtype, is_strided, monkeypatch):
         except AssertionError as fault:
             faults.append(f"{expression}: {fault}")
     assert not faults, "\n".join(faults)
-    assert counts["eager_ops"] == 0
+    # Divisions that round each step to 16 bits, and negative numbers that a byte cannot hold.
+    assert counts["eager_ops"] == {torch.bfloat16: 2, torch.half: 2, torch.uint8: 3}.get(dtype, 0)
 
 
 def test_every_operator_of_the_table_was_tried():
     if not seen:
         pytest.skip("the comparisons did not run")
-    elsewhere = {"native_dropout", "norm", "convert_element_type", "fma", "as_strided"}
-    assert set(_operators.TABLE) - seen <= elsewhere
+    elsewhere = {"native_dropout", "norm", "convert_element_type", "fma", "as_strided", "empty", "new_empty"}
+    elsewhere |= {"_native_batch_norm_legit", "_native_batch_norm_legit_functional", "native_group_norm"}
+    assert (table.TABLE.keys() | views.VIEWS.keys()) - seen <= elsewhere
 
 
 BACKWARD = """

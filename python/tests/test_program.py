@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 import eltjit
 from eltjit import Desc, DType, Program
@@ -67,3 +68,31 @@ def test_buffers_are_checked():
         kernel.run(good, good, np.frombuffer(bytes(32), np.float32))
     with pytest.raises(ValueError, match="nChw7q"):
         Desc(DType.f32, (1, 2, 3, 4), "nChw7q")
+
+
+def copying(desc):
+    program = Program()
+    program.output(desc, program.input(desc))
+    return eltjit.compile(program)
+
+
+def test_an_array_in_another_order_is_never_read_transposed():
+    kernel, source = copying(Desc(DType.f32, (2, 3))), np.arange(6, dtype=np.float32).reshape(2, 3)
+    for first, second in ("FC", "CF", "FF"):
+        result = np.empty_like(source, order=second)
+        kernel.run(source.copy(order=first), result)
+        assert result.tolist() == source.tolist()
+    with pytest.raises(ValueError, match="C-contiguous"):
+        kernel.run(source.T, result)
+
+
+def test_empty_buffers():
+    assert copying(Desc(DType.f64, [0])).run(np.zeros(0), np.zeros(0)) is None
+
+
+def test_autograd_notices_a_write_to_what_it_saved():
+    x, factor = torch.ones(3, requires_grad=True), torch.ones(3)
+    loss = (x * factor).sum()
+    copying(Desc(DType.f32, [3])).run(torch.zeros(3), factor)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()

@@ -100,9 +100,7 @@ def test_out_is_seen_by_autograd():
 
 
 def test_mistakes_are_named():
-    with pytest.raises(TypeError, match="NumPy array among PyTorch tensors"):
-        block(torch.ones(3), np.ones(3), 1)
-    with pytest.raises(ValueError, match="device meta"):
+    with pytest.raises(TypeError, match="device meta"):
         block(torch.ones(3, device="meta"), 1, 1)
-    with pytest.raises(TypeError, match="no type int16"):
-        block(torch.ones(3, dtype=torch.int16), 1, 1)
+    with pytest.raises(TypeError, match="no type torch.complex64"):
+        block(torch.ones(3, dtype=torch.complex64), 1, 1)

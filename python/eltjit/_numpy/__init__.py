@@ -1,0 +1,5 @@
+"""The decorator's front end for NumPy.
+
+`stand_in` takes the calls, by NumPy's own protocols. `samples` asks NumPy for each result's type, order and
+errors. `ufuncs`, `functions` and `indices` give the expressions, and `calls` leaves the rest to NumPy.
+"""
