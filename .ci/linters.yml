@@ -6,5 +6,11 @@ channels:
 dependencies:
   - clang-tools=22.*
   - clang-22
+  - mypy
+  - numpy
+  - python=3.12
   - ruff
   - llvm-openmp=22.*
+  - pip
+  - pip:
+      - import-linter==2.*

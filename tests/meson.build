@@ -9,7 +9,7 @@ subdir('conformance')
 subdir('dispatch')
 subdir('api')
 subdir('c_api')
-subdir('release-0.1')
+subdir('releases')
 if with_command
   subdir('cli')
 endif
