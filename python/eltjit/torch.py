@@ -20,7 +20,7 @@ from eltjit._graph.routine import write_routine
 from eltjit._graph.sizes import Sizes
 from eltjit._program import choose
 from eltjit._torch import resizing
-from eltjit._torch.guards import guarded
+from eltjit._torch.guards import guarded, writes_through_a_broadcast
 from eltjit._torch.lowering import Lowering, counted_operators, is_functional, sees_storage
 from eltjit._torch.table import decompositions
 
@@ -42,6 +42,9 @@ def backend(
     if unknown := sorted((options or {}).keys() - DEFAULTS.keys()):
         warnings.warn(f"eltjit ignores the options {unknown}; it has {sorted(DEFAULTS)}", stacklevel=1)
     compiler = _Compiler(DEFAULTS | dict(options or {}))
+    eager = torch.compiler.disable(module.forward)
+    if writes_through_a_broadcast(module.graph):
+        return eager
     resizing.keep_whole(module)
     compiled = aot_autograd(
         fw_compiler=compiler.forward,
@@ -50,7 +53,6 @@ def backend(
         decompositions=decompositions(),
         keep_inference_input_mutations=True,
     )(module, example_inputs)
-    eager = torch.compiler.disable(module.forward)
     return guarded(compiled, eager, example_inputs, compiler.written(example_inputs), compiler.sees_storage)
 
 

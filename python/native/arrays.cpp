@@ -185,7 +185,7 @@ void bind_arrays(nb::module_& module) {
   module.def("are_apart", &are_apart);
   module.def("new_array", &new_array);
   module.def("view_array", &view_array);
-  module.def("conform", &conform);
+  module.def("conform", &conform, nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
 }
 
 }  // namespace eltjit::python

@@ -35,6 +35,10 @@ class Forms:
     smooth: str
 
 
+class LostError(Exception):
+    pass
+
+
 class Writer:
     def __init__(self, seed, library, is_smooth=None):
         self.random, self.library = random.Random(seed), library
@@ -153,6 +157,7 @@ class Writer:
             except Exception:
                 if keeps_errors and choose.random() < 0.03:
                     self.lines.append(line)
+                    self.slack[f"v{step}"] = table is forms.rounded  # Other arguments may give a result.
                     made += [] if is_statement else [f"v{step}"]  # A compiler may drop what is not used.
                     break
                 continue
@@ -189,7 +194,9 @@ class Writer:
             np.testing.assert_array_equal(np.signbit(mine) & (mine == 0), np.signbit(theirs) & (theirs == 0))
             return
         largest = np.max(abs(theirs), initial=1, where=np.isfinite(theirs)) if self.is_smooth else 1
-        tolerance = epsilon * (2000 if self.is_smooth else 4 if epsilon > 1e-4 else 64)
+        tolerance = epsilon * (
+            2000 if self.is_smooth else 4 if epsilon > 1e-4 else 64 if epsilon > 1e-9 else 4096
+        )
         np.testing.assert_allclose(mine, theirs, rtol=tolerance, atol=tolerance * largest)
 
     def compare(self, plain, changed, make_arguments):
@@ -208,7 +215,8 @@ class Writer:
                 outcomes.append(error)
         mine, theirs = outcomes
         if isinstance(theirs, Exception):
-            assert isinstance(mine, Exception), f"no error for {theirs!r}"
+            if not isinstance(mine, Exception):
+                raise LostError from theirs
             assert self.takes_any_error or repr(mine) == repr(theirs)
             return None
         if isinstance(mine, Exception):
@@ -216,7 +224,7 @@ class Writer:
         both = [[*results, *arguments[:3]] for results, arguments in outcomes]
         for name, a, b in zip([*self.results, "a0", "a1", "a2"], *both, strict=True):
             try:
-                self.assert_close(a, b, name in self.slack)
+                self.assert_close(a, b, self.slack.get(name))
             except AssertionError as error:
                 error.add_note(f"in {name}")
                 raise

@@ -102,6 +102,15 @@ def test_arguments_that_overlap_only_in_a_later_call(function):
     assert_same((run(mine, mine[:2]), mine), (function(theirs, theirs[:2]), theirs))
 
 
+def test_a_write_through_a_broadcast():
+    def function(x):
+        y = (x * 2).expand(2, 3)
+        y[1:] += 1
+        return y + 0
+
+    check(function, torch.arange(3.0))
+
+
 def test_an_operator_that_returns_its_input():
     x = torch.ones(4)
     assert compiled(lambda x: x.dequantize() * 2)(x).tolist() == [2] * 4

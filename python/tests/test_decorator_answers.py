@@ -122,6 +122,19 @@ def test_a_write_follows_the_reads_of_its_statement():
     assert x.tolist() == [1] + [2] * 99
 
 
+def test_two_arguments_that_are_written_from_each_other():
+    def function(a, b):
+        b += a * 1
+        kept = a + np.arange(8).reshape(2, 4)
+        a[None][0] = b
+        a[1:] = b[1:]
+        return kept
+
+    a, b = np.arange(4.0), np.ones(4)
+    jit(function)(a, b)
+    assert a.tolist() == b.tolist() == [1, 2, 3, 4]
+
+
 def test_no_grad_inside_a_function():
     @jit
     def function(x):

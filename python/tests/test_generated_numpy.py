@@ -58,7 +58,7 @@ FORMS = Forms(
         {x}.«ravel flatten copy squeeze»(); np.«array asarray zeros_like»({x}); np.full_like({x}, {k})
         np.broadcast_to({x}, (2, *{x}.shape)); np.ones({x}.shape, {type}); {x} + np.arange({x}.shape[-1])
         {x}[{index}] «= +=» {k}; {x}[{index}] = {y}; {x}[1:] += {x}[:-1]; {x}[...] = {x}[::-1]
-        {x} += {y}; {x} *= {k}; {x} -= {y} * {k}; np.sort({x} + 0, axis={axis})
+        {x} += {y}; {x} *= {k}; {x} -= {y} * {k}; np.sort({x} + 0, axis={axis}) + 0
     """,
     exact="""
         {x} «+ - * / // % & | ^ << >> < <= == != + - *» {y}; {x} «+ - * / // % & << > ==» {k}

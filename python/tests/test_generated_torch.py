@@ -47,7 +47,7 @@ class PyTorch:
 
     @staticmethod
     def to_numpy(value):
-        return (value.double() if value.is_floating_point() else value).detach().numpy()
+        return (value.detach().double() if value.is_floating_point() else value.detach()).numpy()
 
     @staticmethod
     def epsilon(value):
@@ -114,15 +114,15 @@ def compare_gradients(writer, outcomes):
     for results, arguments in outcomes:
         assert [one.requires_grad for one in results] == [one.requires_grad for one in outcomes[1][0]]
         # The first result is often left out, as an unused one must not matter.
-        losses = [
-            (one * one.detach().cos()).sum() for one in results[len(results) > 2 :] if one.requires_grad
-        ]
         try:
+            losses = [
+                (one * one.detach().cos()).sum() for one in results[len(results) > 2 :] if one.requires_grad
+            ]
             found.append(
                 torch.autograd.grad(sum(losses), arguments[:2], materialize_grads=True) if losses else ()
             )
         except RuntimeError as error:  # Eager needs a value that has been changed in place.
-            assert "inplace operation" in str(error)
+            assert "inplace" in str(error)
             return
     for mine, theirs in zip(*found, strict=True):
         if theirs.isfinite().all():
@@ -183,7 +183,7 @@ def test_compiled_graphs(seeds):
         except AssertionError:
             raise
         except Exception as refusal:
-            # It must be PyTorch's own, which comes before any backend sees a graph.
+            # It must be PyTorch's own, before any backend sees a graph. So must the loss of unused work.
             run = compiled(plain, backend="aot_eager", fullgraph=False, dynamic=is_dynamic)
             with pytest.raises(type(refusal)):
                 compare_compiled(writer, plain, run, has_gradients, is_dynamic)

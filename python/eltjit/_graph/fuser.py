@@ -91,6 +91,7 @@ class _Fuser:
             copy = converted(whole)
             self._store(copy, expr.strides)
             whole, home = copy, copy.stored[0]
+            walk, visit = Walk.from_root(part)  # That kernel may have written over what this one was to read.
         target = place(expr.path, home)
         assert target is not None
         store = Access.of(target, visit.index)

@@ -8,7 +8,16 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from eltjit._graph.expressions import Buffer, Chance, Compute, Concatenation, Expr, Placement, Position
+from eltjit._graph.expressions import (
+    Buffer,
+    Chance,
+    Compute,
+    Concatenation,
+    Expr,
+    Placement,
+    Position,
+    Uninitialised,
+)
 from eltjit._graph.indexing import (
     Affine,
     Index,
@@ -126,7 +135,9 @@ class Walk:
         found = self.visits.get((expr, index))
         if found is None:
             placement = expr.find()
-            if placement is not None:
+            if 0 in expr.shape:  # It may have no memory at all.
+                found = Visit(Uninitialised(expr.dtype, expr.shape), index)
+            elif placement is not None:
                 found = Visit(expr, index, load=Access.of(placement, index))
             else:
                 self._path.append(expr)

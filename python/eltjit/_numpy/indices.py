@@ -57,6 +57,8 @@ def assign(target: Traced, value: Any, where: Any = None) -> None:
     if is_traced(value):
         if value.array == target.array:  # As after `x[1:] += y`.
             return
+        if value.is_scalar and target.dtype.kind in "iu" and not numpy.can_cast(value.dtype, target.dtype):
+            raise Unsupported("NumPy checks that an integer type holds a scalar")
         while value.ndim > target.ndim and value.shape[0] == 1:
             value = _view(value, (0,))
     else:

@@ -166,6 +166,8 @@ def _power(site: Site, x: Any, y: Any) -> Expr:
     # Eager checks the sign of an integer exponent, and takes shortcuts for some others.
     if site.dtype is DType.boolean or isinstance(y, Scalar | Polynomial):
         raise Unsupported
+    if isinstance(y, int) and abs(y) > 2**24:  # It may keep its last bit, and so the result's sign.
+        raise Unsupported
     shortcuts: dict[float, Callable[[Value], Value]] = {0.5: fn.sqrt, -0.5: fn.rsqrt}
     if isinstance(y, float) and y in shortcuts and site.dtype is not DType.f16:
         return elementwise(shortcuts[y])(site, x)

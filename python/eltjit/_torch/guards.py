@@ -7,6 +7,10 @@ import torch
 
 from eltjit import _core
 
+WRITING_OPERATORS = (
+    "setitem iadd isub imul itruediv ifloordiv imod ipow iand ior ixor ilshift irshift".split()
+)
+
 
 def guarded(
     compiled: Callable[..., Any],
@@ -36,3 +40,21 @@ def guarded(
         return compiled(*inputs) if is_as_compiled else eager(*inputs)
 
     return run
+
+
+def writes_through_a_broadcast(graph: Any) -> bool:
+    """Whether one of Dynamo's graphs writes to part of an expanded tensor, which AOTAutograd gets wrong."""
+
+    def example(node: Any) -> Any:
+        found = node.meta.get("example_value") if isinstance(node, torch.fx.Node) else None
+        return found if isinstance(found, torch.Tensor) and found.layout is torch.strided else None
+
+    for node in graph.nodes:
+        name = getattr(node.target, "__name__", str(node.target))
+        is_write = name in WRITING_OPERATORS or (name.endswith("_") and node.op == "call_method")
+        view: Any = node.args[0] if is_write and node.args else None
+        while (tensor := example(view)) is not None and tensor._is_view():
+            if any(type(stride) is int and stride == 0 for stride in tensor.stride()):
+                return True
+            view = view.args[0] if view.args else None
+    return False

@@ -20,6 +20,8 @@ def lasting_view(base: Any, shape: Sequence[int], strides: Sequence[int], offset
 
 def repair(tensor: Any, shape: Sequence[int], strides: Sequence[int], dtype: Any) -> Any:
     """A copy as the kernels were made for it. PyTorch does not always foresee its own strides and types."""
+    if tensor is None:  # The gradient of a result that nothing has used.
+        return _empty_strided_cpu(shape, strides, dtype).zero_()
     if tensor.shape != shape:
         raise RuntimeError(
             f"PyTorch foresaw a tensor of shape {shape}, but made one of {tuple(tensor.shape)}"

@@ -59,6 +59,8 @@ DIFFERENTIABLE = frozenset(
     sum tanh tril triu var where
     """.split()
 )
+# Their fake results lie in another order than the real ones, which decides whether a reshape is a view.
+MISJUDGED_ORDER = ("floor_divide", "logical_and", "logical_or", "logical_xor", "pow.Scalar")
 # These hand their numbers on to one ATen operator, unchanged and in order.
 PASS_NUMBERS_ON = frozenset(
     """
@@ -346,6 +348,10 @@ class TorchTrace(Trace):
             return self._mutate(operator_, arguments, keywords)
         example = operator_(*arguments, **keywords)
         with self._paused():
+            if operator_.__name__.startswith(MISJUDGED_ORDER) and not all(
+                one.is_contiguous() for one in tensors
+            ):
+                give_up(f"PyTorch does not foresee the strides of {name}")
             if name in VIEWS:
                 arrays = self._views(Site(self._context, operator_, example), arguments, keywords)
             else:
