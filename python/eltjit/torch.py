@@ -12,6 +12,7 @@ import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.aot_autograd import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._prims_common import is_non_overlapping_and_dense_or_false as has_no_gaps
 
 from eltjit import _core
 from eltjit._graph.fuser import schedule
@@ -53,6 +54,8 @@ def backend(
         decompositions=decompositions(),
         keep_inference_input_mutations=True,
     )(module, example_inputs)
+    if compiler.misplaces_views:
+        return eager
     return guarded(compiled, eager, example_inputs, compiler.written(example_inputs), compiler.sees_storage)
 
 
@@ -60,7 +63,7 @@ class _Compiler:
     """Compiles one forward graph and its backward graph, which agree on the layouts of what is saved."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self.sees_storage = False
+        self.sees_storage = self.misplaces_views = False
         self._accuracy = choose(_core.Accuracy, options["accuracy"]).name
         self._mutates: list[bool] = []  # For each input.
         self._visible_outputs: int | None = None
@@ -77,13 +80,18 @@ class _Compiler:
     def partition(self, module: Any, *arguments: Any, num_fwd_outputs: int, **options: Any) -> Any:
         self._visible_outputs = num_fwd_outputs
         self.sees_storage |= sees_storage(module.graph)
-        return min_cut_rematerialization_partition(
-            module, *arguments, num_fwd_outputs=num_fwd_outputs, **options
-        )
+        # Merging equal work would make two equal results share their memory.
+        with torch._functorch.config.patch(cse=False):
+            return min_cut_rematerialization_partition(
+                module, *arguments, num_fwd_outputs=num_fwd_outputs, **options
+            )
 
     def forward(self, module: Any, example_inputs: Sequence[Any]) -> Any:
         facts = torch._guards.TracingContext.get().fw_metadata
         self._mutates = [one.mutates_data for one in facts.input_info]
+        # AOTAutograd gives a view of a mutated input the strides that it would have if the input had no gaps.
+        viewed = (one.base_idx for one in facts.output_info if one.output_type.name == "alias_of_input")
+        self.misplaces_views = any(self._mutates[at] and not has_no_gaps(example_inputs[at]) for at in viewed)
         self.sees_storage |= sees_storage(module.graph)
         return self._compile(module, functools.partial(Lowering, visible_outputs=self._visible_outputs))
 

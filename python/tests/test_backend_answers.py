@@ -111,6 +111,15 @@ def test_a_write_through_a_broadcast():
     check(function, torch.arange(3.0))
 
 
+def test_a_view_of_a_mutated_input_with_gaps():
+    def function(x):
+        half = x.chunk(2)[-1]
+        x.masked_fill_(x > 2, 9)
+        return half
+
+    assert compiled(function)(torch.arange(8)[::2]).tolist() == [9, 9]
+
+
 def test_an_operator_that_returns_its_input():
     x = torch.ones(4)
     assert compiled(lambda x: x.dequantize() * 2)(x).tolist() == [2] * 4
@@ -123,6 +132,16 @@ def test_saved_views_keep_their_version_counter():
     x.mul_(10)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
+
+
+def test_results_that_look_alike_stay_apart():
+    def function(x):
+        y = x * 2
+        return y.detach(), y.view(-1), x.exp().t(), x.exp().t()
+
+    x = torch.ones(4, 1, requires_grad=True)
+    check(function, x)
+    assert torch.autograd.grad(compiled(function)(x)[1].sum(), x)[0].eq(2).all()
 
 
 def test_one_seed_gives_one_mask_in_any_graph():

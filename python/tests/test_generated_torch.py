@@ -180,9 +180,9 @@ def test_compiled_graphs(seeds):
         run = compiled(plain, fullgraph=False, dynamic=is_dynamic)
         try:
             compare_compiled(writer, plain, run, has_gradients, is_dynamic)
-        except AssertionError:
-            raise
         except Exception as refusal:
+            if isinstance(refusal, AssertionError) and "ViewMeta" not in str(refusal):
+                raise
             # It must be PyTorch's own, before any backend sees a graph. So must the loss of unused work.
             run = compiled(plain, backend="aot_eager", fullgraph=False, dynamic=is_dynamic)
             with pytest.raises(type(refusal)):

@@ -257,6 +257,10 @@ class Lowering:
                     results[node] = self._saved[node.name] = Demand(value, None, escapes=True)
                 else:
                     results[node] = self._argument(node, self._eager_strides(node), escapes=True)
+                if _name(node) in VIEWS and isinstance(value, Expr) and value.shape == value.base.shape:
+                    # Autograd tells results apart by identity, so a view must never be its very base.
+                    self.graph.epilogue.append(Call(torch.Tensor.detach, [results[node]]))
+                    results[node] = self.graph.epilogue[-1].result
         self.graph.result = [*map_arg(list(outputs), results.__getitem__)]
         for node in write_backs:
             target, value = (self._values[one] for one in node.args[:2])
