@@ -12,7 +12,6 @@ import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.aot_autograd import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
-from torch._prims_common import is_non_overlapping_and_dense_or_false as has_no_gaps
 
 from eltjit import _core
 from eltjit._graph.fuser import schedule
@@ -21,7 +20,7 @@ from eltjit._graph.routine import write_routine
 from eltjit._graph.sizes import Sizes
 from eltjit._program import choose
 from eltjit._torch import resizing
-from eltjit._torch.guards import guarded, writes_through_a_broadcast
+from eltjit._torch.guards import guarded, misplaces_views, writes_over_an_operand, writes_through_a_broadcast
 from eltjit._torch.lowering import Lowering, counted_operators, is_functional, sees_storage
 from eltjit._torch.table import decompositions
 
@@ -44,7 +43,7 @@ def backend(
         warnings.warn(f"eltjit ignores the options {unknown}; it has {sorted(DEFAULTS)}", stacklevel=1)
     compiler = _Compiler(DEFAULTS | dict(options or {}))
     eager = torch.compiler.disable(module.forward)
-    if writes_through_a_broadcast(module.graph):
+    if writes_through_a_broadcast(module.graph) or writes_over_an_operand(module.graph):
         return eager
     resizing.keep_whole(module)
     compiled = aot_autograd(
@@ -89,9 +88,7 @@ class _Compiler:
     def forward(self, module: Any, example_inputs: Sequence[Any]) -> Any:
         facts = torch._guards.TracingContext.get().fw_metadata
         self._mutates = [one.mutates_data for one in facts.input_info]
-        # AOTAutograd gives a view of a mutated input the strides that it would have if the input had no gaps.
-        viewed = (one.base_idx for one in facts.output_info if one.output_type.name == "alias_of_input")
-        self.misplaces_views = any(self._mutates[at] and not has_no_gaps(example_inputs[at]) for at in viewed)
+        self.misplaces_views = misplaces_views(facts, example_inputs)
         self.sees_storage |= sees_storage(module.graph)
         return self._compile(module, functools.partial(Lowering, visible_outputs=self._visible_outputs))
 

@@ -137,11 +137,32 @@ def test_saved_views_keep_their_version_counter():
 def test_results_that_look_alike_stay_apart():
     def function(x):
         y = x * 2
-        return y.detach(), y.view(-1), x.exp().t(), x.exp().t()
+        return y.detach()[1:], y.view(-1), x.exp().t(), x.exp().t()
 
     x = torch.ones(4, 1, requires_grad=True)
     check(function, x)
     assert torch.autograd.grad(compiled(function)(x)[1].sum(), x)[0].eq(2).all()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: torch.cat([x[:0], x], out=x),
+        lambda x: x[1:].add_(x[:-1]),
+        lambda x: x.__setitem__(slice(1, None), x[:-1]),
+    ],
+)
+def test_a_write_over_an_operand_is_refused_as_in_eager(function):
+    for run in (function, compiled(function, fullgraph=False)):
+        with pytest.raises(RuntimeError, match="single memory location"):
+            run(torch.rand(8))
+
+
+def test_a_write_beside_an_operand_is_fused():
+    def function(x):
+        x[:4] += x[4:]
+
+    assert check(function, torch.rand(8))["kernels"] > 0
 
 
 def test_one_seed_gives_one_mask_in_any_graph():

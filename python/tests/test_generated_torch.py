@@ -181,7 +181,7 @@ def test_compiled_graphs(seeds):
         try:
             compare_compiled(writer, plain, run, has_gradients, is_dynamic)
         except Exception as refusal:
-            if isinstance(refusal, AssertionError) and "ViewMeta" not in str(refusal):
+            if isinstance(refusal, AssertionError):
                 raise
             # It must be PyTorch's own, before any backend sees a graph. So must the loss of unused work.
             run = compiled(plain, backend="aot_eager", fullgraph=False, dynamic=is_dynamic)

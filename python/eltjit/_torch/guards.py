@@ -1,9 +1,13 @@
-"""What a compiled graph assumes of its inputs, and Dynamo does not check."""
+"""What a compiled graph assumes and Dynamo does not check, and the graphs that AOTAutograd gets wrong."""
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch._prims_common import is_non_overlapping_and_dense_or_false as has_no_gaps
+from torch.fx.experimental.symbolic_shapes import statically_known_true as is_known
+from torch.utils._pytree import tree_leaves
 
 from eltjit import _core
 
@@ -42,19 +46,61 @@ def guarded(
     return run
 
 
+def _example(node: Any) -> Any:
+    found = node.meta.get("example_value") if isinstance(node, torch.fx.Node) else None
+    return found if isinstance(found, torch.Tensor) and found.layout is torch.strided else None
+
+
+def _is_in_place(node: Any) -> bool:
+    name = getattr(node.target, "__name__", str(node.target))
+    return bool(node.args) and (
+        name in WRITING_OPERATORS or (name.endswith("_") and node.op == "call_method")
+    )
+
+
 def writes_through_a_broadcast(graph: Any) -> bool:
     """Whether one of Dynamo's graphs writes to part of an expanded tensor, which AOTAutograd gets wrong."""
-
-    def example(node: Any) -> Any:
-        found = node.meta.get("example_value") if isinstance(node, torch.fx.Node) else None
-        return found if isinstance(found, torch.Tensor) and found.layout is torch.strided else None
-
-    for node in graph.nodes:
-        name = getattr(node.target, "__name__", str(node.target))
-        is_write = name in WRITING_OPERATORS or (name.endswith("_") and node.op == "call_method")
-        view: Any = node.args[0] if is_write and node.args else None
-        while (tensor := example(view)) is not None and tensor._is_view():
+    for node in filter(_is_in_place, graph.nodes):
+        view: Any = node.args[0]
+        while (tensor := _example(view)) is not None and tensor._is_view():
             if any(type(stride) is int and stride == 0 for stride in tensor.stride()):
                 return True
             view = view.args[0] if view.args else None
+    return False
+
+
+def _may_overlap_in_part(first: Any, second: Any) -> bool:
+    """As PyTorch asks it, which checks only tensors without gaps."""
+    if not has_no_gaps(first) or not has_no_gaps(second):
+        return False
+    gap = second.storage_offset() - first.storage_offset()
+    is_same = is_known(gap == 0) and is_known(first.numel() == second.numel())
+    return not (is_same or is_known(gap >= first.numel()) or is_known(-gap >= second.numel()))
+
+
+def writes_over_an_operand(graph: Any) -> bool:
+    """Whether an operator writes to memory that it reads. Eager may refuse that; AOTAutograd never does."""
+    for node in graph.nodes:
+        out = _example(node.kwargs.get("out"))
+        written = _example(node.args[0]) if out is None and _is_in_place(node) else out
+        if written is not None and node.target is operator.setitem:
+            has_nodes = any(isinstance(one, torch.fx.Node) for one in tree_leaves(node.args[1]))
+            written = None if has_nodes else written[node.args[1]]
+        if written is None:
+            continue
+        for read in map(_example, tree_leaves(node.args if out is not None else node.args[1:])):
+            is_shared = read is not None and read.untyped_storage()._cdata == written.untyped_storage()._cdata
+            if is_shared and (out is not None or _may_overlap_in_part(written, read)):
+                return True
+    return False
+
+
+def misplaces_views(facts: Any, inputs: Sequence[Any]) -> bool:
+    """Whether AOTAutograd would make a result again as the wrong view of another tensor."""
+    for output in facts.output_info:
+        kind, base = output.output_type.name, output.base_idx
+        if kind == "alias_of_input" and facts.input_info[base].mutates_data and not has_no_gaps(inputs[base]):
+            return True
+        if kind == "alias_of_intermediate_base_is_user_output" and not output.requires_grad:
+            return True
     return False

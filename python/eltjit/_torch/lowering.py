@@ -97,6 +97,15 @@ def _escapes(node: Any) -> bool:
     return False
 
 
+def _is_detached(node: Any) -> bool:
+    """Whether it is a view of what `detach` gave."""
+    while _name(node) not in ("detach", "alias") and (
+        _name(node) in VIEWS or node.target is operator.getitem
+    ):
+        node = node.args[0]
+    return _name(node) in ("detach", "alias")
+
+
 def _is_image(node: Any) -> bool:
     example = node.meta.get("val")
     return isinstance(example, torch.Tensor) and example.dim() == 4 and example.device.type == "cpu"
@@ -257,8 +266,11 @@ class Lowering:
                     results[node] = self._saved[node.name] = Demand(value, None, escapes=True)
                 else:
                     results[node] = self._argument(node, self._eager_strides(node), escapes=True)
-                if _name(node) in VIEWS and isinstance(value, Expr) and value.shape == value.base.shape:
-                    # Autograd tells results apart by identity, so a view must never be its very base.
+                # Autograd tells results apart by identity, so a view must never be its very base.
+                is_whole = (
+                    _name(node) in VIEWS and isinstance(value, Expr) and value.shape == value.base.shape
+                )
+                if is_whole or (isinstance(value, Expr) and _is_detached(node)):
                     self.graph.epilogue.append(Call(torch.Tensor.detach, [results[node]]))
                     results[node] = self.graph.epilogue[-1].result
         self.graph.result = [*map_arg(list(outputs), results.__getitem__)]
