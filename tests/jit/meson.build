@@ -15,3 +15,16 @@ test(
     override_options: test_options,
   ),
 )
+
+if with_command
+  test(
+    'golden plans',
+    executable(
+      'golden_test',
+      'golden_test.cpp',
+      cpp_args: '-DGOLDEN_DIRECTORY="@0@"'.format(meson.current_source_dir() / 'golden'),
+      dependencies: [request_dep, gtest_dep],
+      override_options: test_options,
+    ),
+  )
+endif
