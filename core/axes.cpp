@@ -34,7 +34,9 @@ AxisSet varying_axes(const Extents& dims) {
 
 AxisSet named_axes(const Node& node, const Problem& space) {
   if ((node.payload & every_axis) != 0) return varying_axes(space.dims);
-  const std::string_view user = node.kind == Node::Kind::index ? "index" : "a reduction";
+  const std::string_view user = node.kind == Node::Kind::index  ? "index"
+                                : node.kind == Node::Kind::scan ? "cumsum"
+                                                                : "a reduction";
   const int rank = space.given_rank;
   AxisSet axes = 0;
   for (int named = -max_rank; named < max_rank; ++named) {
@@ -50,7 +52,8 @@ AxisSet named_axes(const Node& node, const Problem& space) {
 
 AxisSet varying_axes(const Node& node, std::span<const Node> earlier, const Problem& space) {
   if (node.kind == Node::Kind::input) return varying_axes(space.tensors[node.tensor()].dims);
-  AxisSet axes = node.kind == Node::Kind::index || is_reduction_share(node) ? named_axes(node, space) : 0;
+  const bool counts = node.kind == Node::Kind::index || node.kind == Node::Kind::scan;
+  AxisSet axes = counts || is_reduction_share(node) ? named_axes(node, space) : 0;
   for (const std::int32_t operand : node.operands) axes |= operand >= 0 ? earlier[operand].axes : 0U;
   return node.kind == Node::Kind::reduction ? axes & ~named_axes(node, space) : axes;
 }

@@ -1,3 +1,4 @@
+#include "core/graph.hpp"
 #include "core/names.hpp"
 #include "core/operators.hpp"
 #include "core/problem.hpp"
@@ -54,19 +55,28 @@ void describe_operand(std::ostream& out, const Problem& problem, std::int32_t id
 
 void describe_step(std::ostream& out, const Problem& problem, const Node& node) {
   using Kind = Node::Kind;
-  constexpr std::array<std::string_view, 8> kinds{"",        "",      "",       "cast",
-                                                  "reduce_", "index", "extent", "uniform"};
+  constexpr std::array kinds{"", "", "", "cast", "", "index", "extent", "uniform", ""};
+  constexpr std::array reductions{"reduce_sum",
+                                  "reduce_max",
+                                  "reduce_min",
+                                  "reduce_prod",
+                                  "argmax",
+                                  "argmin",
+                                  "centre",
+                                  "sum_of_deviations",
+                                  "sum_of_squared_deviations",
+                                  "cumsum",
+                                  "reverse_cumsum"};
   out << kinds[static_cast<std::size_t>(node.kind)];
-  if (node.kind == Kind::operation || node.kind == Kind::reduction) {
-    out << (node.kind == Kind::reduction && node.op == Op::add ? "sum" : operator_of(node.op).name);
-  }
+  if (node.kind == Kind::operation) out << operator_of(node.op).name;
+  if (node.combines_points()) out << reductions[static_cast<std::size_t>(node.reduction())];
   out << '(';
   std::string_view comma;
   for (const std::int32_t operand : node.operands) {
     if (operand >= 0) describe_operand(out << std::exchange(comma, ", "), problem, operand);
   }
   if (node.kind == Kind::cast) out << comma << name_of(node.cast_type());
-  if (node.kind == Kind::reduction || node.kind == Kind::index || node.kind == Kind::extent) {
+  if (node.combines_points() || node.kind == Kind::index || node.kind == Kind::extent) {
     out << std::exchange(comma, "") << '{';
     for (int axis = 0; axis < max_rank; ++axis) {
       if ((node.axis_set() >> axis & 1U) != 0) out << std::exchange(comma, ", ") << axis;
@@ -88,9 +98,20 @@ std::string describe(const Problem& problem) {
     describe_tensor(out, problem.tensors[index], problem.rank);
     out << '\n';
   }
+  return out.str() + describe_steps(problem);
+}
+
+std::string describe_steps(const Problem& problem) {
+  std::ostringstream out;
+  out.imbue(std::locale::classic());
+  std::vector<std::int32_t> roots;
+  for (const Tensor& tensor : problem.tensors) {
+    if (tensor.is_written()) roots.push_back(tensor.value);
+  }
+  const std::vector<bool> is_needed = needed_nodes(problem.nodes, roots);
   for (std::size_t id = 0; id < problem.nodes.size(); ++id) {
     const Node& node = problem.nodes[id];
-    if (node.kind == Node::Kind::input || node.kind == Node::Kind::constant) continue;
+    if (!is_needed[id] || node.kind == Node::Kind::input || node.kind == Node::Kind::constant) continue;
     describe_step(out << "  v" << id << " = ", problem, node);
     out << '\n';
   }

@@ -28,7 +28,7 @@ std::int32_t Draft::learn(const Value& value) {
     int depth = 0;
     for (const std::int32_t operand : next.operands)
       depth = std::max(depth, operand < 0 ? 0 : depths_[operand]);
-    depths_.push_back(depth + (next.kind == Node::Kind::reduction ? 1 : 0));
+    depths_.push_back(depth + (next.combines_points() ? 1 : 0));
     known_.push_back(next);
   }
   return id;
@@ -40,7 +40,7 @@ Value Draft::sum(const Value& value, AxisSet over, int level) {
   const auto varies = [&](const Value& part) { return (axes(part) & over) != 0; };
   if (!varies(value)) return value * builder_.value(extent_of(over, space_));
   const Node made = known(value);
-  Value whole = reduce(Op::add, value, over);
+  Value whole = reduce(Reduction::sum, value, over);
   if (made.kind != Node::Kind::operation || node(value) < forward_nodes_ || level == max_level) return whole;
 
   const Value x = this->value(made.operands[0]);

@@ -9,6 +9,7 @@
 #include "core/names.hpp"
 #include "core/operators.hpp"
 #include "core/out_of_memory.hpp"
+#include "core/reductions.hpp"
 #include "core/self_overlap.hpp"
 #include "core/ties.hpp"
 
@@ -29,6 +30,29 @@ struct Term {
   Value value;
   AxisSet domain;
 };
+
+// No division by a zero element: its share is the product of the others. Two zeros give each other's value,
+// which is 0 too, so that a second derivative is right.
+Value gradient_of_factors(const Value& x, AxisSet over, const Value& product) {
+  const Value is_zero = x == 0;
+  const Value non_zero = select(is_zero, 1, x);
+  const Value zeros = reduce(Reduction::sum, cast(is_zero, x.type()), over);
+  const Value rest = reduce(Reduction::product, non_zero, over);
+  const Value other_zero = reduce(Reduction::sum, select(is_zero, x, 0), over) - x;
+  return select(is_zero, select(zeros == 1, rest, select(zeros == 2, rest, 0) * other_zero),
+                product / non_zero);
+}
+
+Value gradient_of_points(Reduction how, AxisSet over, const Site& at) {
+  switch (how) {
+    case Reduction::max: return tie_share(Op::max, share_of_reduced | over, at.x, at.result, at.g);
+    case Reduction::min: return tie_share(Op::min, share_of_reduced | over, at.x, at.result, at.g);
+    case Reduction::product: return at.g * gradient_of_factors(at.x, over, at.result);
+    case Reduction::sum_up_to: return reduce(Reduction::sum_from, at.g, over);
+    case Reduction::sum_from: return reduce(Reduction::sum_up_to, at.g, over);
+    default: return at.g;
+  }
+}
 
 class Backpropagation {
  public:
@@ -92,7 +116,8 @@ class Backpropagation {
 
   void pass_back(std::int32_t id) {
     const Node& node = forward_.nodes()[id];
-    const bool is_shift = node.kind == Node::Kind::reduction && node.is_loose();
+    const bool is_shift =
+        node.kind == Node::Kind::reduction && (node.is_loose() || node.reduction() == Reduction::centre);
     if (terms_[id].empty() || node.operands[0] < 0 || is_shift) return;
     // What follows a reduction is done once a row, and so is its derivative if the sum comes first.
     const bool follows_reduction = draft_.depth(draft_.value(id)) > 0;
@@ -101,10 +126,9 @@ class Backpropagation {
     const Site site{draft_.value(x), draft_.value(y), draft_.value(z), draft_.value(id), g};
     if (node.kind == Node::Kind::cast) {
       if (is_floating(node.cast_type())) add_to(x, g, domain);
-    } else if (node.kind == Node::Kind::reduction) {
+    } else if (node.combines_points()) {
       const AxisSet over = named_axes(node, draft_.space());
-      add_to(x, node.op == Op::add ? g : tie_share(node.op, share_of_reduced | over, site.x, site.result, g),
-             domain | over);
+      add_to(x, gradient_of_points(node.reduction(), over, site), domain | over);
     } else if (is_tie_share(node)) {  // Linear in the gradient that it shares, and flat in the rest.
       add_to(z, tie_share(node.op, node.payload, site.x, site.y, g), domain);
     } else if (node.op == Op::mul && x == y &&

@@ -20,14 +20,16 @@ using detail::ProgramAccess;
 using Kind = Node::Kind;
 
 bool names_axes(const Node& node) {
-  return node.kind == Kind::reduction || node.kind == Kind::index || node.kind == Kind::extent;
+  return node.combines_points() || node.kind == Kind::index || node.kind == Kind::extent;
 }
 
 std::int32_t append_placed(Builder& builder, Node node, const Problem& space) {
   const AxisSet axes = named_axes(node, space);
   if (node.kind == Kind::extent) return builder.append(extent_of(axes, space));
-  if (axes == 0) return node.kind == Kind::index ? builder.append(integer_constant(0)) : node.operands[0];
-  node.payload = axes | (node.op == Op::max && node.is_loose() ? Node::loose_bit : 0);
+  // Over one point, an argmax is its position and any other reduction its value.
+  if (axes == 0 && node.kind == Kind::index) return builder.append(integer_constant(0));
+  if (axes == 0) return node.operands[node.operands[1] >= 0 ? 1 : 0];
+  node.payload = axes | Node::payload_of(node.reduction()) | (node.payload & Node::loose_bit);
   return builder.append(node);
 }
 

@@ -23,6 +23,22 @@ using Extents = std::array<std::int64_t, max_rank>;
 // One bit for each axis of the space.
 using AxisSet = unsigned;
 
+enum class Reduction : std::uint8_t {
+  sum,
+  max,
+  min,
+  product,
+  argmax,  // The second operand is the position of each point. Of nothing, they give 0.
+  argmin,
+  centre,  // A number near the mean. If all points are equal, it is theirs.
+  // Only the planner makes these two, directly after a centre: the sums of x - centre, and of its squares.
+  deviations,
+  squared_deviations,
+  // Of scans: the sum of the points up to each one, or from each one on.
+  sum_up_to,
+  sum_from,
+};
+
 // One step of a program in SSA form. Operands are indices of earlier nodes. In a Problem every promotion is a
 // cast of its own: an operation's operands have one type, except that the condition of select is boolean.
 struct Node {
@@ -31,12 +47,14 @@ struct Node {
     constant,   // bits(), in `type`.
     operation,  // `op`.
     cast,       // Its operand, stored as cast_type() and loaded again.
-    reduction,  // add, max or min over axis_set(). Its operand has its type, and need not vary along them.
+    reduction,  // reduction() over axis_set(). Its operand need not vary along them.
     index,      // The s64 row-major position of the point over axis_set().
     extent,     // The s64 product of the extents of axis_set(), of which one at least is dynamic.
     random,     // An f32 in [0, 1), from an s64 seed and an s64 position.
+    scan,       // reduction() along the one axis of axis_set().
   };
   static constexpr unsigned loose_bit = 1U << max_rank;
+  static constexpr std::uint64_t payload_of(Reduction how) { return static_cast<std::uint64_t>(how) << 32U; }
 
   Kind kind = Kind::constant;
   Op op = Op::add;
@@ -55,7 +73,10 @@ struct Node {
   }
   DType cast_type() const { return static_cast<DType>(payload); }
   AxisSet axis_set() const { return static_cast<AxisSet>(payload) & (loose_bit - 1); }
-  // A maximum that only shifts exponents. It may be either zero, and anything if a NaN is present.
+  Reduction reduction() const { return static_cast<Reduction>(payload >> 32U); }
+  bool combines_points() const { return kind == Kind::reduction || kind == Kind::scan; }
+  // It only shifts other values, so a maximum may be either zero, and anything if a NaN is present; and a
+  // centre may miss equal points by a rounding.
   bool is_loose() const { return (payload & loose_bit) != 0; }
 
   bool operator==(const Node&) const = default;
@@ -127,5 +148,7 @@ Problem resolve(const Program& program, const Options& options);
 
 // The tensors and the operations, a line each.
 std::string describe(const Problem& problem);
+// Without the tensors' own lines.
+std::string describe_steps(const Problem& problem);
 
 }  // namespace eltjit::core

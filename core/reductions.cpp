@@ -4,30 +4,41 @@
 
 #include "core/axes.hpp"
 #include "core/builder.hpp"
+#include "core/errors.hpp"
 #include "core/out_of_memory.hpp"
 
 #include <limits>
 
 namespace eltjit {
 
-Value core::reduce(Op op, const Value& x, std::uint64_t payload) {
+Value core::position_over(std::uint64_t payload, const Value& beside) {
+  return Builder({&beside, 1}).value({.kind = Node::Kind::index, .type = DType::s64, .payload = payload});
+}
+
+Value core::reduce(Reduction how, const Value& x, std::uint64_t payload) {
   return reporting_bad_alloc([&] {
     Builder builder({&x, 1});
-    return builder.value({.kind = Node::Kind::reduction,
-                          .op = op,
-                          .type = x.type(),
-                          .operands = {builder.node(x), -1, -1},
-                          .payload = payload});
+    Node node{.kind = how >= Reduction::sum_up_to ? Node::Kind::scan : Node::Kind::reduction,
+              .type = x.type(),
+              .operands = {builder.node(x), -1, -1},
+              .payload = payload | Node::payload_of(how)};
+    if (how == Reduction::argmax || how == Reduction::argmin) {
+      node.type = DType::s64;
+      node.operands[1] = builder.node(position_over(payload, x));
+    }
+    return builder.value(node);
   });
 }
 
 namespace {
 
 using core::Node;
+using core::Reduction;
 using detail::AxisList;
 
 Value as_float(const Value& x) { return cast(x, core::promoted(x.type(), DType::f32)); }
 Value as_number(const Value& x) { return x.type() == DType::boolean ? as_float(x) : x; }
+Value as_term(const Value& x) { return x.type() == DType::s32 ? cast(x, DType::s64) : as_number(x); }
 
 // Squares that overflowed give NaN. The 0 that rsqrt gives for them would pass for a result.
 Value inverse_deviation(const Value& mean_square, const Value& epsilon) {
@@ -35,19 +46,32 @@ Value inverse_deviation(const Value& mean_square, const Value& epsilon) {
   return select(mean_square < Limits::infinity(), rsqrt(mean_square + epsilon), Limits::quiet_NaN());
 }
 
+struct Moments {
+  Value deviation;  // From the centre,
+  Value drift;      // which is so far below the mean.
+  Value variance;
+};
+
 // The reductions over one list of axes.
 class Over {
  public:
   Over(const AxisList& list, std::string_view user) : axes_(core::payload_of(list.axes(), user)) {}
 
-  Value extreme(Op op, const Value& x) const {
-    const Value found = core::reduce(op, as_number(x), axes_);
+  Value extreme(Reduction how, const Value& x) const {
+    const Value found = core::reduce(how, as_number(x), axes_);
     // The extreme of nothing is an infinity, which as a boolean would always be true.
     return x.type() == DType::boolean ? clamp(found, 0, 1) : found;
   }
-  Value sum(const Value& x) const {
-    return core::reduce(Op::add, x.type() == DType::s32 ? cast(x, DType::s64) : as_number(x), axes_);
+  Value place_of_extreme(Reduction how, const Value& x) const {
+    return min(core::reduce(how, as_number(x), axes_), count(x) - 1);
   }
+  // Integers have the quicker extremes.
+  Value truth(Reduction how, const Value& x) const {
+    return core::reduce(how, cast(cast(x, DType::boolean), DType::s32), axes_) > 0;
+  }
+  Value sum(const Value& x) const { return core::reduce(Reduction::sum, as_term(x), axes_); }
+  Value running_sum(const Value& x) const { return core::reduce(Reduction::sum_up_to, as_term(x), axes_); }
+  Value product(const Value& x) const { return core::reduce(Reduction::product, as_term(x), axes_); }
   Value mean(const Value& x) const { return sum(x) / count(x); }
 
   // The logarithm of the sum of exp(x), where the largest x is 0. A 1 is taken out of each term near 1 and
@@ -56,12 +80,19 @@ class Over {
     const Value ones = cast(shifted > -0.125F, shifted.type());
     return log1p(sum(exp(shifted) - ones) + (sum(ones) - 1));
   }
-  // Shifts, which change only the rounding of what is made from them, and so take no gradient.
+  // A shift, which changes only the rounding of what is made from it, and so takes no gradient.
   Value loose_max(const Value& x) const {
-    return core::reduce(Op::max, as_float(x), axes_ | Node::loose_bit);
+    return core::reduce(Reduction::max, as_float(x), axes_ | Node::loose_bit);
   }
-  Value loose_mean(const Value& x) const {
-    return core::reduce(Op::add, as_float(x), axes_ | Node::loose_bit) / count(x);
+
+  // Deviations are taken from a centre, so a large mean costs no accuracy. The planner knows this formula,
+  // and takes all three of its reductions in one sweep.
+  Moments moments(const Value& x, bool is_loose) const {
+    const Value real = as_float(x);
+    const Value deviation =
+        real - core::reduce(Reduction::centre, real, axes_ | (is_loose ? Node::loose_bit : 0));
+    const Value drift = mean(deviation);
+    return {deviation, drift, abs(mean(deviation * deviation) - drift * drift)};
   }
 
  private:
@@ -80,14 +111,41 @@ class Over {
 Value reduce_sum(const Value& x, const AxisList& axes) { return Over(axes, "reduce_sum").sum(x); }
 
 Value reduce_max(const Value& x, const AxisList& axes) {
-  return Over(axes, "reduce_max").extreme(Op::max, x);
+  return Over(axes, "reduce_max").extreme(Reduction::max, x);
 }
 
 Value reduce_min(const Value& x, const AxisList& axes) {
-  return Over(axes, "reduce_min").extreme(Op::min, x);
+  return Over(axes, "reduce_min").extreme(Reduction::min, x);
 }
 
 Value mean(const Value& x, const AxisList& axes) { return Over(axes, "mean").mean(x); }
+
+Value variance(const Value& x, const AxisList& axes) {
+  return Over(axes, "variance").moments(x, false).variance;
+}
+
+Value reduce_prod(const Value& x, const AxisList& axes) { return Over(axes, "reduce_prod").product(x); }
+
+Value reduce_any(const Value& x, const AxisList& axes) {
+  return Over(axes, "reduce_any").truth(Reduction::max, x);
+}
+
+Value reduce_all(const Value& x, const AxisList& axes) {
+  return Over(axes, "reduce_all").truth(Reduction::min, x);
+}
+
+Value argmax(const Value& x, const AxisList& axes) {
+  return Over(axes, "argmax").place_of_extreme(Reduction::argmax, x);
+}
+
+Value argmin(const Value& x, const AxisList& axes) {
+  return Over(axes, "argmin").place_of_extreme(Reduction::argmin, x);
+}
+
+Value cumsum(const Value& x, const AxisList& axis) {
+  if (axis.axes().size() != 1) core::reject("cumsum takes one axis, not ", axis.axes().size());
+  return Over(axis, "cumsum").running_sum(x);
+}
 
 Value softmax(const Value& x, const AxisList& axes) {
   const Over row(axes, "softmax");
@@ -108,13 +166,9 @@ Value logsumexp(const Value& x, const AxisList& axes) {
   return row.log_of_sum(x - shift) + shift;
 }
 
-// The sweep that finds the variance also finds what rounding took from the mean. So a large mean costs no
-// accuracy, and a constant row gives zeros.
 Value layer_norm(const Value& x, const AxisList& axes, const Value& epsilon) {
-  const Over row(axes, "layer_norm");
-  const Value deviation = x - row.loose_mean(x);
-  const Value drift = row.mean(deviation);
-  const Value scale = inverse_deviation(abs(row.mean(deviation * deviation) - drift * drift), epsilon);
+  const auto [deviation, drift, variance] = Over(axes, "layer_norm").moments(x, true);
+  const Value scale = inverse_deviation(variance, epsilon);
   return deviation * scale - drift * scale;
 }
 

@@ -1,12 +1,17 @@
 #pragma once
 
+#include "core/problem.hpp"
+
 #include <eltjit/program.hpp>
 
 #include <cstdint>
 
 namespace eltjit::core {
 
-// add, max or min of `x`, in its own type, over the axes that `payload` names.
-Value reduce(Op op, const Value& x, std::uint64_t payload);
+// A reduction or a scan of `x`, in its own type, over the axes that `payload` names.
+Value reduce(Reduction how, const Value& x, std::uint64_t payload);
+
+// Each point's row-major position over those axes, in the program of `beside`.
+Value position_over(std::uint64_t payload, const Value& beside);
 
 }  // namespace eltjit::core

@@ -31,13 +31,13 @@ Value settle_reduced(AxisSet axes, const Value& x, const Value& extreme, const V
   if (axes == 0) return gradient;
   const Value is_extreme = (x == extreme) | is_nan(x);
   if (ties == Ties::split)
-    return select(is_extreme, gradient / reduce(Op::add, cast(is_extreme, x.type()), axes), 0.0F);
-  const Value position =
-      Builder({&x, 1}).value({.kind = Node::Kind::index, .type = DType::s64, .payload = axes});
+    return select(is_extreme, gradient / reduce(Reduction::sum, cast(is_extreme, x.type()), axes), 0.0F);
+  const Value position = position_over(axes, x);
   const Value winner =
       ties == Ties::first
-          ? reduce(Op::min, select(is_extreme, position, std::numeric_limits<std::int64_t>::max()), axes)
-          : reduce(Op::max, select(is_extreme, position, -1), axes);
+          ? reduce(Reduction::min, select(is_extreme, position, std::numeric_limits<std::int64_t>::max()),
+                   axes)
+          : reduce(Reduction::max, select(is_extreme, position, -1), axes);
   return select(position == winner, gradient, 0.0F);
 }
 

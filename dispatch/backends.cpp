@@ -27,10 +27,10 @@ void use_generator(KernelState& state, Backend backend) {
   state.code_size = machine_code.code_size;
   state.direct_entry = machine_code.direct_entry;
   state.array_entry = code.entry<jit::ArrayEntry>(machine_code.array_entry);
-  if (machine_code.schedule.outgrows_stack) {
+  if (machine_code.run_order.outgrows_stack) {
     state.why_no_function.emplace(Error::Code::unsupported, "its intermediate results may outgrow the stack");
   }
-  state.schedule = std::move(machine_code.schedule);
+  state.run_order = std::move(machine_code.run_order);
 }
 
 // A bare function cannot report a failure, and to return would pass off an unwritten output as a result.

@@ -21,10 +21,10 @@ std::size_t footprint(const detail::KernelState& state) {
                                     problem.nodes.capacity() * sizeof(core::Node);
   std::size_t bytes = sizeof(state) + problem_bytes + state.passed_over.capacity() + allocator_bytes;
   if (state.code) bytes += state.code->footprint();
-  for (const jit::Schedule::Variant& variant : state.schedule.variants) {
-    bytes += sizeof(variant) + variant.passes.capacity() * sizeof(jit::Schedule::Pass);
+  for (const jit::RunOrder::Variant& variant : state.run_order.variants) {
+    bytes += sizeof(variant) + variant.passes.capacity() * sizeof(jit::RunOrder::Pass);
   }
-  if (state.schedule.unknowns) bytes += unknowns_bytes;
+  if (state.run_order.unknowns) bytes += unknowns_bytes;
   if (state.fallback) bytes += 2 * problem_bytes;
   if (state.backend == Backend::onednn) bytes += problem.nodes.size() * onednn_bytes_per_node;
   return bytes;

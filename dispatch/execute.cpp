@@ -22,7 +22,7 @@ constexpr int max_pool_tasks = 256;
 // Where the heap may be used, only a workspace so small is worth the stack.
 constexpr std::int64_t max_optional_stack_bytes = 16 << 10;
 
-using Pass = jit::Schedule::Pass;
+using Pass = jit::RunOrder::Pass;
 
 struct Shares {
   jit::PassEntry entry;
@@ -61,7 +61,7 @@ void run_fallback(const detail::KernelState& state, void* const* arguments) {
 void run_passes(const detail::KernelState& state, void* const* arguments, const detail::Pool* pool) {
   const std::size_t argument_count = state.problem.argument_count();
   const auto* extents = static_cast<const std::int64_t*>(arguments[argument_count - 1]);  // If there are any.
-  const jit::Schedule::Variant& variant = state.schedule.choose(extents);
+  const jit::RunOrder::Variant& variant = state.run_order.choose(extents);
   int max_tasks = 1;
   {
     const Mxcsr mode;
@@ -69,13 +69,13 @@ void run_passes(const detail::KernelState& state, void* const* arguments, const 
                             [&](const Pass& pass) { return pass.tasks.count(extents) > 1; })) {
       max_tasks = pool != nullptr ? max_pool_tasks : available_threads();
     }
-    if (max_tasks == 1 && !state.schedule.outgrows_stack) return state.array_entry(arguments);
+    if (max_tasks == 1 && !state.run_order.outgrows_stack) return state.array_entry(arguments);
   }
 
   std::array<void*, core::max_tensors + 2> with_workspace;
   std::unique_ptr<std::byte[]> on_heap;
   if (const std::int64_t bytes = variant.workspace_bytes.evaluate(extents); bytes > 0) {
-    if (state.schedule.outgrows_stack && bytes > max_optional_stack_bytes)
+    if (state.run_order.outgrows_stack && bytes > max_optional_stack_bytes)
       on_heap = allocate_workspace(bytes);
     // Else on the stack, as behind the function pointer, so that a run cannot fail for want of memory. The
     // library is compiled to touch each page on the way, so that a stack that is too small faults at its

@@ -17,7 +17,7 @@ void run_passes(const detail::KernelState& state, void* const* arguments, const 
 
 inline void run_checked(const detail::KernelState& state, void* const* arguments, const detail::Pool* pool) {
   if (state.fallback) return run_fallback(state, arguments);
-  if (!state.schedule.variants.empty()) return run_passes(state, arguments, pool);
+  if (!state.run_order.variants.empty()) return run_passes(state, arguments, pool);
   const Mxcsr mode;
   state.array_entry(arguments);
 }

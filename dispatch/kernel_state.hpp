@@ -32,7 +32,7 @@ struct KernelState {
   // Generated code only.
   jit::Target target;
   jit::ArrayEntry array_entry = nullptr;
-  jit::Schedule schedule;
+  jit::RunOrder run_order;
 
   // Fallbacks only.
   std::unique_ptr<ref::Fallback> fallback;

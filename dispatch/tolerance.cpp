@@ -9,14 +9,13 @@ namespace eltjit::dispatch {
 namespace {
 
 using core::Node;
+using core::Reduction;
 using ref::Range;
 using ref::Wide;
 
 // What a function may lose, in least normal numbers, when a factor of its result is flushed. The other factor
 // is no larger than the operand at which exp underflows.
 constexpr double flushed_factor = 1024;
-
-ref::RangeTotal empty_total(const Node& node) { return {node.op, node.type, ref::identity_of(node)}; }
 
 bool is_function(const Node& node) {
   return node.kind == Node::Kind::operation && !core::operator_of(node.op).is_exact();
@@ -41,8 +40,7 @@ Judge::Judge(const ref::Schedule& schedule, void* const* arguments, const Leeway
   for (const ref::Pass& pass : schedule.passes) {
     for (const int index : pass.reductions) {
       if (!is_in_doubt(index)) continue;
-      totals_.emplace(index,
-                      Totals{empty_total(node_at(index)), std::vector<Range>(schedule.table_of(index).size)});
+      totals_.emplace(index, Totals{empty_ranges(index), std::vector<Range>(schedule.table_of(index).size)});
     }
   }
 }
@@ -55,7 +53,8 @@ std::string Judge::first_difference() {
 bool Judge::raises_doubt(const Node& node) const {
   if (!core::is_floating(node.type)) return false;
   if (leeway_.flushes) return true;
-  if (node.kind == Node::Kind::reduction) return node.op == Op::add || node.is_loose();
+  if (node.combines_points())
+    return node.is_loose() || (node.reduction() != Reduction::max && node.reduction() != Reduction::min);
   if (node.kind == Node::Kind::cast) return may_flush_a_store(node.cast_type());
   return is_function(node) && (leeway_.has_known_bits == nullptr || !leeway_.has_known_bits(node.op));
 }
@@ -122,7 +121,7 @@ void Judge::evaluate(int index) {
   if (!is_in_doubt(index)) return;
   const Node& node = node_at(index);
   std::vector<Range>& ranges = ranges_[index];
-  if (node.kind == Node::Kind::reduction) {
+  if (node.combines_points()) {
     const std::vector<Range>& table = totals_.at(index).table;
     for_each_run(schedule().table_of(index).addressing, [&](ref::Run run, std::int64_t before) {
       for (std::int64_t i = 0; i < run.length; ++i) ranges[before + i] = table[run.offset + i * run.stride];
@@ -145,7 +144,9 @@ void Judge::accumulate(int index, std::int64_t first, std::int64_t count) {
   Interpreter::accumulate(index, first, count);
   if (!is_in_doubt(index)) return;
   ref::RangeTotal& total = totals_.at(index).under_way;
-  for (std::int64_t i = first; i < first + count; ++i) total.add(range_at(node_at(index).operands[0], i));
+  const auto [terms, positions, unused] = node_at(index).operands;
+  for (std::int64_t i = first; i < first + count; ++i)
+    total.add(range_at(terms, i), positions < 0 ? 0 : batch_of<std::int64_t>(positions)[i]);
 }
 
 void Judge::finish(int index, std::int64_t entry) {
@@ -154,13 +155,33 @@ void Judge::finish(int index, std::int64_t entry) {
   const Node& node = node_at(index);
   Totals& totals = totals_.at(index);
   Range& result = totals.table[entry];
-  result = totals.under_way.result(leeway_.flushes ? ref::least_normal(node.type) : 0);
-  totals.under_way = empty_total(node);
-  if (node.op == Op::add || !node.is_loose()) return;
+  result = totals.under_way.result(slack_of(node));
+  totals.under_way = empty_ranges(index);
+  if (node.reduction() != Reduction::max || !node.is_loose()) return;
   if (result.may_be_nan) result = Range::whole(node.type);
   if (result.low == 0) result.low = -0.0L;
   if (result.high == 0) result.high = 0;
 }
+
+void Judge::scan(int index) {
+  Interpreter::scan(index);
+  if (!is_in_doubt(index)) return;
+  std::vector<Range>& table = totals_.at(index).table;
+  for_each_line(index, [&](ref::Run line) {
+    ref::RangeTotal total(Reduction::sum, node_at(index).type);
+    for (std::int64_t entry = line.offset; line.length-- > 0; entry += line.stride) {
+      total.add(table[entry], 0);
+      table[entry] = total.result(slack_of(node_at(index)));
+    }
+  });
+}
+
+ref::RangeTotal Judge::empty_ranges(int index) const {
+  const Node& node = node_at(index);
+  return {ref::reduction_into_table(node), node_at(node.operands[0]).type};
+}
+
+Wide Judge::slack_of(const Node& node) const { return leeway_.flushes ? ref::least_normal(node.type) : 0; }
 
 // A stored boolean must be 0 or 1, so it is read as the byte that it is.
 Wide Judge::written_at(int tensor, std::int64_t offset) const {

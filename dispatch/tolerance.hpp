@@ -47,9 +47,12 @@ class Judge : public ref::Interpreter {
 
   void accumulate(int index, std::int64_t first, std::int64_t count) override;
   void finish(int index, std::int64_t entry) override;
+  void scan(int index) override;
   void write(int index) override;
   void write_padding(const ref::Padding& padding, const ref::Row& row) override;
 
+  ref::RangeTotal empty_ranges(int index) const;
+  ref::Wide slack_of(const core::Node& node) const;
   bool raises_doubt(const core::Node& node) const;
   bool may_flush_a_store(DType type) const;
   std::vector<core::ErrorBound> bounds_of(const core::Node& node) const;

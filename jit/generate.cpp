@@ -4,7 +4,7 @@
 #include "jit/emit/encoder.hpp"
 #include "jit/emit/entries.hpp"
 #include "jit/lower/lower.hpp"
-#include "jit/plan/plan.hpp"
+#include "jit/plan/verify.hpp"
 
 #include <algorithm>
 
@@ -19,25 +19,27 @@ struct Generated {
   MachineCode code;
   int spilled_values = 0;
   std::int64_t stack_bytes = 0;
+  Plan plan{};
 };
 
 class Generator {
  public:
-  Generator(const core::Problem& problem, const Plan& plan, const Target& target, bool hoists, Budget& budget)
+  Generator(const core::Problem& problem, const Plan& plan, const Target& target, const Room& room,
+            Budget& budget)
       : plan_(plan),
         target_(target),
-        hoists_(hoists),
+        room_(room),
         budget_(budget),
         parameters_{static_cast<int>(problem.tensors.size()), problem.slots != 0},
         is_one_pass_(plan.variants.size() == 1 && plan.variants[0].passes.size() == 1),
         a_(vector_bytes(target.isa)) {}
 
   Generated run() {
-    Schedule& schedule = result_.code.schedule;
-    schedule.unknowns = plan_.unknowns;
+    RunOrder& run_order = result_.code.run_order;
+    run_order.unknowns = plan_.unknowns;
     bool is_shared = false;
     for (const Variant& variant : plan_.variants) {
-      schedule.variants.push_back({variant.guards, {}, variant.workspace_bytes});
+      run_order.variants.push_back({variant.guards, {}, variant.workspace_bytes});
       parameters_.has_workspace = variant.workspace_bytes != 0;
       frame_bytes_ = 0;
       for (const Pass& pass : variant.passes) {
@@ -46,8 +48,8 @@ class Generator {
       }
       count_stack(variant.workspace_bytes);
     }
-    if (!is_one_pass_ && !schedule.outgrows_stack) emit_sequence(a_, parameters_, result_.code);
-    if (!is_shared && !schedule.outgrows_stack) schedule = {};
+    if (!is_one_pass_ && !run_order.outgrows_stack) emit_sequence(a_, parameters_, result_.code);
+    if (!is_shared && !run_order.outgrows_stack) run_order = {};
     a_.finish(result_.code);
     return std::move(result_);
   }
@@ -55,10 +57,10 @@ class Generator {
  private:
   // Chunks alone never cost a kernel its function pointer: a frame that leaves them no room is too large.
   void count_stack(Size workspace) {
-    const std::int64_t bytes = workspace.constant();
-    const bool outgrows = !workspace.is_constant() || bytes > max_stack / 2 ||
-                          (bytes > Tuning::chunk_bytes && bytes + frame_bytes_ > max_stack);
-    result_.code.schedule.outgrows_stack |= outgrows;
+    const std::int64_t bytes = workspace.is_constant() ? workspace.constant() : max_stack;
+    const bool outgrows =
+        bytes > max_stack / 2 || (bytes > room_.chunk_bytes && bytes + frame_bytes_ > max_stack);
+    result_.code.run_order.outgrows_stack |= outgrows;
     result_.stack_bytes = std::max(result_.stack_bytes, frame_bytes_ + (outgrows ? 0 : bytes));
   }
 
@@ -83,8 +85,8 @@ class Generator {
 
   // A pass that streams is emitted once for each kind of store, and each call's pointers pick one.
   void emit_pass(const Pass& pass) {
-    const Routine routine = lower(pass, target_, hoists_, budget_);
-    const std::vector<std::int32_t> order = schedule(routine);
+    const Routine routine = lower(pass, target_, room_.hoists, budget_);
+    const std::vector<std::int32_t> order = running_order(routine);
     if (pass.streamed == 0)
       return emit_routine(pass, routine, order, Streaming::off, [&] { emit_entries(pass); });
     budget_.spend(std::ssize(order));
@@ -115,7 +117,7 @@ class Generator {
       code.array_entry = a_.getSize();
       emit_array_entry(a_);
     }
-    code.schedule.variants.back().passes.push_back({a_.getSize(), pass.tasks});
+    code.run_order.variants.back().passes.push_back({a_.getSize(), pass.tasks});
     emit_pass_entry(a_, parameters_.count(), !pass.is_shared && !is_one_pass_);
     if (!is_one_pass_) return;
     a_.jmp(entered);
@@ -126,7 +128,7 @@ class Generator {
 
   const Plan& plan_;
   const Target& target_;
-  bool hoists_;
+  const Room& room_;
   Budget& budget_;
   Parameters parameters_;
   bool is_one_pass_;
@@ -135,40 +137,46 @@ class Generator {
   Generated result_;
 };
 
-Generated generate(const core::Problem& problem, const Plan& plan, const Target& target, Budget& budget) {
-  try {
-    for (const bool hoists : {true, false}) {
-      Generated generated = Generator(problem, plan, target, hoists, budget).run();
-      if (generated.stack_bytes <= max_stack) return generated;
-    }
-  } catch (const Xbyak::Error& error) {
-    throw Error(Error::Code::internal, std::string("the assembler refused an instruction: ") + error.what());
-  }
-  throw Error(Error::Code::unsupported,
-              "the program keeps more values live than the stack bound has room for");
-}
-
 Target for_accuracy(Target target, Accuracy accuracy) {
   target.may_flush_bf16 = accuracy == Accuracy::native;
   return target;
 }
 
+Generated generate_in_some_room(const core::Problem& problem, const Target& given) {
+  const Target target = for_accuracy(given, problem.accuracy);
+  Budget budget;
+  for (const Room& room : std::span(rooms).subspan(target.departures.first_room)) {
+    try {
+      Plan plan = make_plan(problem, target, room, budget);
+      Generated generated = Generator(problem, plan, target, room, budget).run();
+      generated.plan = std::move(plan);
+      if (generated.stack_bytes <= max_stack) return generated;
+    } catch (const DoesNotFit&) {
+      continue;
+    } catch (const Xbyak::Error& error) {
+      throw Error(Error::Code::internal,
+                  std::string("the assembler refused an instruction: ") + error.what());
+    }
+  }
+  throw Error(Error::Code::unsupported,
+              "the program keeps more values live than the stack bound has room for");
+}
+
 }  // namespace
 
 MachineCode generate(const core::Problem& problem, const Target& target) {
-  const Target usable = for_accuracy(target, problem.accuracy);
-  Budget budget;
-  return generate(problem, make_plan(problem, usable, budget), usable, budget).code;
+  return generate_in_some_room(problem, target).code;
+}
+
+void verify_plan(const core::Problem& problem, const Target& target, const std::int64_t* extents) {
+  verify(generate_in_some_room(problem, target).plan, problem, extents);
 }
 
 std::string explain(const core::Problem& problem, const Target& target) {
-  const Target usable = for_accuracy(target, problem.accuracy);
-  Budget budget;
-  const Plan plan = make_plan(problem, usable, budget);
-  const Generated generated = generate(problem, plan, usable, budget);
+  const Generated generated = generate_in_some_room(problem, target);
   const std::string spills =
       generated.spilled_values == 0 ? "no spills" : std::to_string(generated.spilled_values) + " spills";
-  return describe(plan, target) + std::to_string(generated.code.bytes.size()) +
+  return describe(generated.plan, target) + std::to_string(generated.code.bytes.size()) +
          " bytes of code and constants, " + spills + ", at most " + std::to_string(generated.stack_bytes) +
          " bytes of stack\n";
 }

@@ -86,6 +86,10 @@ Size Size::divide(Size a, std::int64_t b) {
   return {a.constant_ / b, unknowns.polynomial_of(std::move(terms))};
 }
 
+void Size::refuse_as_constant() const {
+  throw Error(Error::Code::internal, "the size " + text_of(*this) + " was taken for a constant");
+}
+
 bool Size::is_multiple_of(std::int64_t divisor) const {
   return constant_ % divisor == 0 && std::ranges::all_of(terms_of(*this), [&](const Term& term) {
            return term.coefficient % divisor == 0;
@@ -136,7 +140,7 @@ std::string text_of(Size size) {
     }
     add(term.coefficient, factors);
   }
-  if (size.constant() != 0 || text.empty()) add(size.constant(), {});
+  if (size.constant_part() != 0 || text.empty()) add(size.constant_part(), {});
   return text;
 }
 

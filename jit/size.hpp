@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <compare>
 #include <cstdint>
 #include <set>
@@ -38,8 +39,13 @@ class Size {
   Size(std::int64_t constant, const Polynomial* rest) : constant_(constant), rest_(rest) {}
 
   bool is_constant() const { return rest_ == nullptr; }
+  // Throws Error, with the code `internal`, if it is not one.
+  std::int64_t constant() const {
+    if (!is_constant()) refuse_as_constant();
+    return constant_;
+  }
   // It is the sum of these two.
-  std::int64_t constant() const { return constant_; }
+  std::int64_t constant_part() const { return constant_; }
   Size unknown_part() const { return {0, rest_}; }
   const Polynomial* polynomial() const { return rest_; }
 
@@ -72,6 +78,7 @@ class Size {
   static Size multiply(Size a, Size b);
   static Size divide(Size a, std::int64_t b);
   std::int64_t estimate_unknown() const;
+  [[noreturn]] void refuse_as_constant() const;
 
   // Not initialised, so that an array of sizes costs nothing until it is filled. `Size{}` is 0.
   std::int64_t constant_;
@@ -107,6 +114,11 @@ class Unknowns {
 
 constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 constexpr std::int64_t round_up(std::int64_t a, std::int64_t b) { return ceil_div(a, b) * b; }
+// At least 1.
+constexpr std::int64_t power_of_two_below(std::int64_t value) {
+  return static_cast<std::int64_t>(
+      std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(value, 1))));
+}
 inline Size ceil_div(Size a, std::int64_t b) { return (a + (b - 1)) / b; }
 inline Size round_up(Size a, std::int64_t b) { return ceil_div(a, b) * b; }
 

@@ -18,7 +18,8 @@ inline constexpr int cache_line_bytes = 64;
 
 enum class Vendor : std::uint8_t { other, intel, amd };
 
-// All that shapes the code, beside the problem. Only the ISA and its features can change a result's bits.
+// All that shapes the code, beside the problem. Only the ISA, its features and departures can change a
+// result's bits.
 struct Target {
   Isa isa = Isa::avx2;
   bool has_bf16 = false;        // AVX512_BF16.
@@ -32,6 +33,7 @@ struct Target {
   std::int64_t last_cache_bytes = 32 << 20;
   int last_cache_sharers = 1;  // The hardware threads that share it.
   Tuning tuning = tuning_of(CpuKind::unknown);
+  Departures departures{};
   int threads = 1;  // What `run` may use. It changes only the words of `explain`.
 
   // The part of the last cache that one thread can count on.

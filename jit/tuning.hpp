@@ -2,7 +2,9 @@
 // figures.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -79,17 +81,24 @@ struct Tuning {
 
   // A block of this many points stays in L1 with its results, and hides the wait between its phases.
   static constexpr std::int64_t block_points = 2048;
-  // A sweep of this many hides the wait for staged values.
-  static constexpr std::int64_t staged_block_points = 8192;
+  // A block that is swept once need not stay, and with this many hides the wait for its other phases.
+  static constexpr std::int64_t lone_sweep_points = 8192;
   // A block of several sweeps is narrowed to runs of so many points, if it then has no more than fit L2.
   static constexpr std::int64_t narrow_run_points = 64;
   static constexpr std::int64_t points_in_l2 = 128 << 10;
-  // The accumulators and staged values of a block, which should leave room in L1.
-  static constexpr std::int64_t block_scratch_bytes = 24 << 10;
-  // What one buffer that spans a row may take of the stack, all such buffers, and the chunks' results.
-  static constexpr std::int64_t row_scratch_bytes = 32 << 10;
-  static constexpr std::int64_t kept_bytes = 128 << 10;
-  static constexpr std::int64_t chunk_bytes = 96 << 10;
+  // A block has so many long rows, if one sweep is all that it gets.
+  static constexpr std::int64_t most_streams = 4;
+  // Additions to a partial sum between flushes. With those inside a tile, across lanes and across chunks, and
+  // all of it again for a late axis, an element passes through fewer than 160 roundings of 2^-24. That is
+  // within the contract's 1e-5.
+  static constexpr std::int64_t max_sum_depth = 64;
+  // With so many points for each lane, a norm takes both moments in one sweep.
+  static constexpr std::int64_t min_moments_points = 32;
+  // A chain of reductions is stored after so many links if the space has up to so many points, and else
+  // after the larger number.
+  static constexpr int short_chain_links = 8;
+  static constexpr std::int64_t small_stored_points = 4096;
+  static constexpr int long_chain_links = 128;
   // A chunk of a reduction has at least this many points, so that it is worth a task.
   static constexpr std::int64_t chunk_points = 32 << 10;
   // In instructions. A value that costs more is stored and loaded again, and not computed again.
@@ -99,7 +108,27 @@ struct Tuning {
   // With run-time extents, rows up to these lengths get variants of their own.
   static constexpr std::int64_t short_row_points = 2048;
   static constexpr std::int64_t long_row_points = 32 << 10;
+  // So few rows are not worth clearing and combining chunks.
+  static constexpr std::int64_t few_rows = 32;
 };
+
+enum class Distance : std::uint8_t { l2, last_cache, memory };
+
+// Steps from the schedule that the rules choose to one of its neighbours. Only `eltjit bench --search` and
+// the soak take any.
+struct Departures {
+  int block_doublings = 0;
+  int tile_doublings = 0;
+  bool keeps_nothing = false;        // Later sweeps work each value out again.
+  bool takes_other_moments = false;  // One sweep for two, or two for one.
+  bool takes_other_passes = false;   // Chunks for blocks, or blocks for chunks.
+  std::size_t first_room = 0;        // See jit/limits.hpp.
+  std::optional<Distance> distance{};
+};
+
+constexpr std::int64_t scaled(std::int64_t count, int doublings) {
+  return doublings >= 0 ? count << doublings : std::max<std::int64_t>(count >> -doublings, 1);
+}
 
 // In the order of CpuKind.
 std::span<const Tuning> tunings();

@@ -3,10 +3,7 @@
 #include "ref/random.hpp"
 
 #include <algorithm>
-#include <limits>
-#include <numeric>
-#include <span>
-#include <type_traits>
+#include <bit>
 
 namespace eltjit::ref {
 namespace {
@@ -33,25 +30,19 @@ Run positions_of(const Row& row, core::AxisSet axes, const core::Problem& proble
 
 }  // namespace
 
-Wide identity_of(const Node& reduction) {
-  if (reduction.op == Op::add) return 0;
-  constexpr Wide infinity = std::numeric_limits<Wide>::infinity();
-  if (reduction.type == DType::boolean) return reduction.op == Op::min ? 1 : 0;
-  return rounded(reduction.type, reduction.op == Op::min ? infinity : -infinity);
-}
-
 Interpreter::Interpreter(const Schedule& schedule, void* const* arguments)
     : schedule_(schedule),
       arguments_(arguments),
       batches_(std::make_unique_for_overwrite<std::byte[]>(schedule.problem.nodes.size() * schedule.batch *
                                                            widest)),
-      totals_(schedule.tables.size()) {
+      results_(schedule.tables.size()) {
   walks_.reserve(schedule.passes.size() + schedule.paddings.size());
   for (const Pass& pass : schedule.passes) {
     walks_.emplace_back(pass.axes, core::Extents{}, pass.dims);
     for (const int node : pass.reductions) {
       const std::int64_t bytes = schedule.table_of(node).size * core::size_of(node_at(node).type);
-      total_of(node) = {std::make_unique_for_overwrite<std::byte[]>(bytes), identity_of(node_at(node))};
+      results_[schedule.table_numbers[node]] =
+          Results{std::make_unique_for_overwrite<std::byte[]>(bytes), empty_total(node)};
     }
   }
   for (const Padding& padding : schedule.paddings) walks_.push_back(padding.walk);
@@ -71,6 +62,7 @@ void Interpreter::run() {
       for (std::int64_t entry = 0; pass.terms == 0 && entry < schedule_.table_of(node).size; ++entry) {
         finish(node, entry);
       }
+      if (node_at(node).kind == Node::Kind::scan) scan(node);
     }
     ++walk;
   }
@@ -128,7 +120,9 @@ void Interpreter::evaluate(int index) {
       return load_batch(index, tensor_at(node.tensor()).type, arguments_[node.tensor()],
                         schedule_.addressings[node.tensor()]);
     case Node::Kind::reduction:
-      return load_batch(index, node.type, total_of(index).table.get(), schedule_.table_of(index).addressing);
+    case Node::Kind::scan:
+      return load_batch(index, node.type, results_of(index).table.get(),
+                        schedule_.table_of(index).addressing);
     case Node::Kind::constant:
       return with_value_type(
           node.type, [&]<class T>(T) { std::fill_n(batch_of<T>(index), count_, constant_of<T>(node)); });
@@ -162,33 +156,54 @@ void Interpreter::evaluate(int index) {
   }
 }
 
-void Interpreter::accumulate(int index, std::int64_t first, std::int64_t count) {
+Total Interpreter::empty_total(int index) const {
   const Node& node = node_at(index);
-  Total& total = total_of(index);
-  with_value_type(node.type, [&]<class T>(T) {
-    const T* begin = batch_of<T>(node.operands[0]) + first;
-    const T* end = begin + count;
-    if (node.op != Op::add) {
-      const auto so_far = static_cast<T>(total.value);
-      total.value = std::accumulate(begin, end, so_far, node.op == Op::min ? minimum<T> : maximum<T>);
-    } else if constexpr (std::integral<T>) {
-      for (const T term : std::span(begin, end)) total.wrapped += static_cast<std::uint64_t>(term);
-    } else {
-      total.value += std::accumulate(begin, end, std::conditional_t<std::same_as<T, float>, double, Wide>{});
-    }
+  return {reduction_into_table(node), node_at(node.operands[0]).type};
+}
+
+void Interpreter::accumulate(int index, std::int64_t first, std::int64_t count) {
+  const auto [terms, positions, unused] = node_at(index).operands;
+  Total& total = results_of(index).under_way;
+  with_value_type(node_at(terms).type, [&]<class T>(T) {
+    for (std::int64_t i = first; i < first + count; ++i)
+      total.add(static_cast<Wide>(batch_of<T>(terms)[i]),
+                positions < 0 ? 0 : batch_of<std::int64_t>(positions)[i]);
   });
 }
 
 void Interpreter::finish(int index, std::int64_t entry) {
-  const Node& node = node_at(index);
-  Total& total = total_of(index);
-  with_value_type(node.type, [&]<class T>(T) {
-    const bool wraps = std::integral<T> && node.op == Op::add;
-    store(node.type, total.table.get(), entry,
-          wraps ? static_cast<T>(total.wrapped) : static_cast<T>(total.value));
+  Results& results = results_of(index);
+  store(node_at(index).type, results.table.get(), entry, results.under_way.result());
+  results.under_way = empty_total(index);
+}
+
+void Interpreter::scan(int index) {
+  const DType type = node_at(index).type;
+  std::byte* table = results_of(index).table.get();
+  for_each_line(index, [&](Run line) {
+    Total total(core::Reduction::sum, type);
+    for (std::int64_t entry = line.offset; line.length-- > 0; entry += line.stride) {
+      total.add(load<Wide>(type, table, entry), 0);
+      store(type, table, entry, total.result());
+    }
   });
-  total.value = identity_of(node);
-  total.wrapped = 0;
+}
+
+void Interpreter::for_each_line(int index, const std::function<void(Run)>& visit) const {
+  const Node& node = node_at(index);
+  const Table& table = schedule_.table_of(index);
+  if (table.size == 0) return;
+  const int axis = std::countr_zero(node.axis_set());
+  const std::int64_t length = schedule_.problem.dims[axis];
+  core::Extents second{};
+  second[axis] = 1;
+  const std::int64_t stride = length == 1 ? 1 : table.addressing.offset_of(second);
+  for (std::int64_t line = 0; line < table.size / length; ++line) {
+    const std::int64_t first = line / stride * stride * length + line % stride;
+    visit(node.reduction() == core::Reduction::sum_up_to
+              ? Run{first, stride, length}
+              : Run{first + (length - 1) * stride, -stride, length});
+  }
 }
 
 void Interpreter::write(int index) {

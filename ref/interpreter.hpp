@@ -4,9 +4,11 @@
 
 #include "ref/scalar_operators.hpp"
 #include "ref/schedule.hpp"
+#include "ref/totals.hpp"
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -33,6 +35,8 @@ class Interpreter {
   virtual void accumulate(int index, std::int64_t first, std::int64_t count);
   // Puts those taken since the last time into an entry of the reduction's table.
   virtual void finish(int index, std::int64_t entry);
+  // Replaces the terms in a scan's table by their running sums.
+  virtual void scan(int index);
   virtual void write(int index);
   virtual void write_padding(const Padding& padding, const Row& row);
 
@@ -53,6 +57,9 @@ class Interpreter {
   // That of its last operand, since the first may be a condition.
   DType operand_type_of(const core::Node& node) const;
 
+  // The entries of a scan's table, a line along its axis at a time, in the order of their adding.
+  void for_each_line(int index, const std::function<void(Run)>& visit) const;
+
   // Calls `visit(run, points before it)` for the runs that make up the batch.
   template <class Visit>
   void for_each_run(const Addressing& addressing, Visit visit) const {
@@ -66,29 +73,30 @@ class Interpreter {
  private:
   using Bytes = std::unique_ptr<std::byte[]>;
 
-  // A reduction under way. Sums of integers are in `wrapped`.
-  struct Total {
+  struct Results {
     Bytes table;
-    Wide value = 0;
-    std::uint64_t wrapped = 0;
+    Total under_way;
   };
 
   void take_batch(Walk& walk);
   void reduce(const Pass& pass);
   void load_batch(int node, DType type, const void* data, const Addressing& addressing);
-  Total& total_of(int node) { return totals_[schedule_.table_numbers[node]]; }
+  Results& results_of(int node) { return results_[schedule_.table_numbers[node]]; }
+  Total empty_total(int index) const;
 
   const Schedule& schedule_;
   void* const* arguments_;
   Bytes batches_;
-  std::vector<Total> totals_;
+  std::vector<Results> results_;
   std::vector<Walk> walks_;  // Of the passes, then of the paddings.
   std::vector<Row> rows_;
   std::int64_t count_ = 0;
   std::int64_t terms_taken_ = 0;
 };
 
-// What a reduction of no terms gives.
-Wide identity_of(const core::Node& reduction);
+// A scan's table starts with its terms, and each is the maximum of itself alone.
+inline core::Reduction reduction_into_table(const core::Node& node) {
+  return node.kind == core::Node::Kind::scan ? core::Reduction::max : node.reduction();
+}
 
 }  // namespace eltjit::ref

@@ -15,9 +15,6 @@ namespace {
 using Ranges = std::array<const Range*, 3>;
 using Point = std::array<Wide, 3>;
 
-// The bound on a sum's error, relative to the sum of magnitudes.
-Wide sum_error(DType type) { return type == DType::f64 ? 2e-14L : 1e-5L; }
-
 Wide epsilon(DType type) { return type == DType::f64 ? 0x1p-52L : 0x1p-23L; }
 
 bool is_below(Wide x, Wide y) { return x < y || (x == y && std::signbit(x) && !std::signbit(y)); }
@@ -239,51 +236,6 @@ Range apply(Op op, DType type, const Ranges& operands, std::span<const core::Err
     return type == DType::f64 ? apply_to_finite<double>(op, x, y) : apply_to_finite<float>(op, x, y);
   }
   return bounds.empty() ? apply_exact(op, type, operands) : apply_function(op, type, operands, bounds);
-}
-
-void RangeTotal::add(const Range& term) {
-  ++terms_;
-  terms_seen_.include(term);
-  if (op_ != Op::add) {
-    extreme_ = apply_exact(op_, type_, {&extreme_, &term, &term});
-  } else if (!core::is_floating(type_)) {
-    wrapped_ += static_cast<std::int64_t>(term.low);
-    high_ += term.high - term.low;
-  } else if (!term.has_numbers()) {
-    certain_ = std::numeric_limits<Wide>::quiet_NaN();
-  } else if (term.low == term.high && std::isinf(term.low)) {
-    certain_ += term.low;
-  } else {
-    const Wide largest =
-        type_ == DType::f64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
-    low_ += std::max(term.low, -largest);
-    high_ += std::min(term.high, largest);
-    magnitude_ += std::min(std::max(-term.low, term.high), largest);
-  }
-}
-
-Range RangeTotal::result(Wide slack) const {
-  if (op_ != Op::add) return extreme_;
-  if (core::is_floating(type_)) return floating_sum(slack);
-  Range sums(with_value_type(type_, [&]<class T>(T) -> Wide { return static_cast<T>(wrapped_); }));
-  sums.high += high_;
-  return Range::whole(type_).contains(sums.high) ? sums : Range::whole(type_);
-}
-
-Range RangeTotal::floating_sum(Wide slack) const {
-  const Wide error = sum_error(type_) * magnitude_ + slack * static_cast<Wide>(terms_);
-  const bool may_overflow = std::isinf(rounded(type_, magnitude_ + error));
-  Range sums(certain_);
-  if (certain_ == 0) {
-    sums = Range(rounded(type_, low_ - error));
-    sums.include(rounded(type_, high_ + error));
-    if (sums.low == 0) sums.low = -0.0L;
-    if (sums.high == 0) sums.high = 0;
-    if (may_overflow && terms_seen_.low < 0) sums.low = -Range::infinity;
-    if (may_overflow && terms_seen_.high > 0) sums.high = Range::infinity;
-  }
-  sums.may_be_nan = sums.may_be_nan || terms_seen_.may_be_nan || may_overflow;
-  return sums;
 }
 
 }  // namespace eltjit::ref

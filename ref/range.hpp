@@ -43,30 +43,4 @@ Range rounded(DType type, const Range& range);
 Range apply(Op op, DType type, const std::array<const Range*, 3>& operands,
             std::span<const core::ErrorBound> bounds);
 
-// The results of a reduction, whatever the order of its terms.
-class RangeTotal {
- public:
-  RangeTotal(Op op, DType type, Wide identity) : op_(op), type_(type), extreme_(identity) {}
-
-  void add(const Range& term);
-  // `slack` is a further absolute error for each term of a floating sum.
-  Range result(Wide slack) const;
-
- private:
-  Range floating_sum(Wide slack) const;
-
-  Op op_;
-  DType type_;
-  Range extreme_;
-  // Of the finite ends of the terms. Those of integers are in `wrapped_`, with the sum of their widths in
-  // `high_`.
-  Wide low_ = 0;
-  Wide high_ = 0;
-  Wide magnitude_ = 0;
-  std::uint64_t wrapped_ = 0;
-  std::int64_t terms_ = 0;
-  Range terms_seen_;
-  Wide certain_ = 0;  // The sum of the terms that are surely infinite or NaN.
-};
-
 }  // namespace eltjit::ref

@@ -70,6 +70,7 @@ std::vector<Shape> shapes_of(const Problem& problem) {
     if (node.kind == Node::Kind::input)
       shape.axes = axes_of(problem.tensors[node.tensor()].dims, problem.rank);
     if (node.kind == Node::Kind::index) shape.axes = node.axis_set();
+    if (node.kind == Node::Kind::scan) shape = {shape.axes | node.axis_set(), shape.depth + 1};
     if (node.kind == Node::Kind::reduction) shape = {shape.axes & ~node.axis_set(), shape.depth + 1};
     shapes.push_back(shape);
   }
@@ -87,7 +88,7 @@ std::vector<int> nodes_under(const Problem& problem, const std::vector<int>& roo
     if (is_needed[index] == 0) continue;
     nodes.push_back(index);
     const Node& node = problem.nodes[index];
-    if (node.kind == Node::Kind::reduction && reach == Reach::to_reductions) continue;
+    if (node.combines_points() && reach == Reach::to_reductions) continue;
     for (const int operand : node.operands) {
       if (operand >= 0) is_needed[operand] = 1;
     }
@@ -113,15 +114,18 @@ void add_reductions(Schedule& schedule, const std::vector<int>& written_values) 
   std::map<std::tuple<int, AxisSet, AxisSet>, std::vector<int>> groups;
   for (const int index : nodes_under(problem, written_values, Reach::through_reductions)) {
     const Node& node = problem.nodes[index];
-    if (node.kind != Node::Kind::reduction) continue;
+    if (!node.combines_points()) continue;
     const auto [axes, depth] = shapes[index];
-    groups[{depth, axes, node.axis_set()}].push_back(index);
+    groups[{depth, axes, node.axis_set() & ~axes}].push_back(index);
     schedule.table_numbers[index] = static_cast<int>(schedule.tables.size());
     schedule.tables.push_back({positions_over(axes, problem), count_on(axes, problem)});
   }
   for (auto& [key, reductions] : groups) {
     std::vector<int> operands;
-    for (const int index : reductions) operands.push_back(problem.nodes[index].operands[0]);
+    for (const int index : reductions) {
+      std::ranges::copy_if(problem.nodes[index].operands, std::back_inserter(operands),
+                           [](int operand) { return operand >= 0; });
+    }
     schedule.passes.push_back(pass_over(problem, std::get<1>(key), std::get<2>(key), operands));
     schedule.passes.back().reductions = std::move(reductions);
   }

@@ -16,7 +16,7 @@ struct Pass {
   std::vector<int> axes;   // Fastest first. Reduced ones lead, so a reduction needs a single accumulator.
   std::int64_t terms = 1;  // Of each result of a reduction.
   std::vector<int> nodes;  // To evaluate. A reduction among them is an earlier pass's, and is looked up.
-  std::vector<int> reductions;
+  std::vector<int> reductions;  // And scans, whose tables first get their terms, and are then added up.
   std::vector<int> tensors;
 };
 

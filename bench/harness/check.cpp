@@ -36,7 +36,7 @@ core::Extents point_at(std::int64_t index, const core::Extents& dims, int rank) 
 core::AxisSet coupled_axes(const core::Problem& problem, const core::Tensor& output) {
   std::vector<core::AxisSet> coupled;
   for (const core::Node& node : problem.nodes) {
-    core::AxisSet axes = node.kind == Kind::reduction || node.kind == Kind::index ? node.axis_set() : 0;
+    core::AxisSet axes = node.combines_points() || node.kind == Kind::index ? node.axis_set() : 0;
     for (const int operand : node.operands) axes |= operand < 0 ? 0 : coupled[operand];
     coupled.push_back(axes);
   }

@@ -149,7 +149,7 @@ class Recorder {
       };
       // What computes on after a reduction is for oneDNN's softmax and norms, which no tape finds.
       if (third >= 0 || node.type != DType::f32 || is_sum(x) || is_sum(y)) return false;
-      if (node.kind == core::Node::Kind::reduction && node.op == Op::add) {
+      if (node.kind == core::Node::Kind::reduction && node.reduction() == core::Reduction::sum) {
         // Its store sums it down.
         slot_of_.push_back(slot_of_[x]);
       } else if (node.kind == core::Node::Kind::input) {

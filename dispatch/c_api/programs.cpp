@@ -16,7 +16,9 @@ namespace {
 enum ConstantKind : std::uint8_t { a_float, a_double, an_integer };
 
 // In the order of eltjit_reduction.
-constexpr std::array reductions{reduce_sum, reduce_max, reduce_min, mean, softmax, log_softmax, logsumexp};
+constexpr std::array reductions{reduce_sum,  reduce_max, reduce_min, mean,   softmax,
+                                log_softmax, logsumexp,  variance,   argmax, argmin,
+                                reduce_prod, reduce_any, reduce_all, cumsum};
 
 eltjit_program* new_program(Program program) {
   static std::atomic<std::uint64_t> made{an_integer};
@@ -106,7 +108,7 @@ eltjit_status eltjit_program_uniform(eltjit_program* program, eltjit_value seed,
 eltjit_status eltjit_program_reduce(eltjit_program* program, eltjit_reduction reduction, eltjit_value x,
                                     size_t count, const int* axes, eltjit_value* value) {
   return make_value(program, value, [&] {
-    const auto function = reductions[enumerator<int>(reduction, ELTJIT_LOGSUMEXP, "reduction")];
+    const auto function = reductions[enumerator<int>(reduction, ELTJIT_CUMSUM, "reduction")];
     return function(value_of(*program, x), array(axes, count, "axes"));
   });
 }

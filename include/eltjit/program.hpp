@@ -272,6 +272,17 @@ ELTJIT_API Value reduce_sum(const Value& x, const detail::AxisList& axes);
 ELTJIT_API Value reduce_max(const Value& x, const detail::AxisList& axes);
 ELTJIT_API Value reduce_min(const Value& x, const detail::AxisList& axes);
 ELTJIT_API Value mean(const Value& x, const detail::AxisList& axes);
+ELTJIT_API Value reduce_prod(const Value& x, const detail::AxisList& axes);
+/// Booleans: whether any point is not zero, and whether all are.
+ELTJIT_API Value reduce_any(const Value& x, const detail::AxisList& axes);
+ELTJIT_API Value reduce_all(const Value& x, const detail::AxisList& axes);
+/// The mean squared deviation from the mean. It is accurate far from zero, and exactly 0 for equal elements.
+ELTJIT_API Value variance(const Value& x, const detail::AxisList& axes);
+/// The s64 row-major position within those axes: of the first NaN, or else the first extreme; -1 for nothing.
+ELTJIT_API Value argmax(const Value& x, const detail::AxisList& axes);
+ELTJIT_API Value argmin(const Value& x, const detail::AxisList& axes);
+/// The sum of the points up to and including each one, along one axis.
+ELTJIT_API Value cumsum(const Value& x, const detail::AxisList& axis);
 /// exp(x) over its sum, without overflow.
 ELTJIT_API Value softmax(const Value& x, const detail::AxisList& axes);
 /// The logarithm of `softmax`, without its underflow.

@@ -45,6 +45,11 @@ class Allocator {
         leave(routine_.scopes[instruction.immediate]);
       } else if (step.id == skip_.select) {
         end_skip();
+      } else if (instruction.primitive == Primitive::assign) {
+        assign(instruction.operands[0], instruction.operands[1]);
+      } else if (instruction.primitive == Primitive::variable ||
+                 instruction.primitive == Primitive::current) {
+        copy(step.id, instruction.operands[0]);
       } else if (!has_home(step.id)) {
         emit(step.id);
       }
@@ -209,6 +214,30 @@ class Allocator {
     machine_.encode(instruction, result, operands);
     if (has_result) hold(id, result);
     if (in_memory >= 0 && is_dead(in_memory)) release(in_memory);
+  }
+
+  void copy(std::int32_t id, std::int32_t source) {
+    const bool is_in_memory = registers_[source] < 0;
+    const Operand from = is_in_memory ? values_[source].home : in_register(source);
+    pass_operands(is_in_memory ? source : -1);
+    const bool is_free = !is_in_memory && !contains(taken_, from.index);
+    const int reg = is_free ? from.index : take_register(vectors_, is_in_memory ? 0 : only(from.index));
+    if (!is_free) machine_.copy(reg, from);
+    hold(id, reg);
+    if (is_in_memory && is_dead(source)) release(source);
+  }
+
+  // Throughout its loop, a variable is either pinned or else in its spill slot.
+  void assign(std::int32_t variable, std::int32_t value) {
+    RegisterSet locked = 0;
+    bring(value, locked);
+    if (registers_[variable] >= 0) {
+      machine_.copy(registers_[variable], in_register(value));
+      free_slot(variable, free_slots_);
+    } else {
+      machine_.spill(values_[variable].home, registers_[value]);
+    }
+    pass_operands(-1);
   }
 
   bool is_last_use(std::int32_t usual, std::int32_t select) const {

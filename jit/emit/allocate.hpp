@@ -1,9 +1,9 @@
 // Register allocation for vectors and opmasks, while emitting.
 //
 // Straight-line code evicts the value whose next use is farthest. An innermost loop keeps in registers as
-// many of its invariants as its own values leave room for; any other loop begins and ends with none. What
-// is not in a register is a memory operand: a constant, a spill slot, or a load that has one use. A rare
-// path puts back whatever it evicts, so the usual one pays nothing for it.
+// many of its invariants and variables as its own values leave room for; any other loop begins and ends with
+// none. What is not in a register is a memory operand: a constant, a spill slot, or a load that has one use.
+// A rare path puts back whatever it evicts, so the usual one pays nothing for it.
 #pragma once
 
 #include "jit/emit/machine.hpp"

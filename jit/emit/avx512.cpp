@@ -111,7 +111,10 @@ class Avx512Encoder final : public Encoder {
       case Primitive::is_negative:
         return instruction.type == Type::mask32 ? a_.vpmovd2m(result, arguments.first)
                                                 : a_.vpmovq2m(result, arguments.first);
-      default: return encode_comparison(instruction, result, arguments.first, arguments.flexible);
+      default:
+        return encode_comparison(instruction,
+                                 instruction.operands[2] < 0 ? result : result | opmask(arguments.third),
+                                 arguments.first, arguments.flexible);
     }
   }
 

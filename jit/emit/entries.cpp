@@ -26,7 +26,7 @@ void emit_all_steps(Assembler& a) {
 }
 
 // With the array of arguments in rdi.
-void emit_variant(Assembler& a, int arguments, const Schedule::Variant& variant) {
+void emit_variant(Assembler& a, int arguments, const RunOrder::Variant& variant) {
   const std::int64_t workspace = variant.workspace_bytes.constant();
   if (variant.passes.size() == 1 && workspace == 0) {
     emit_all_steps(a);
@@ -40,7 +40,7 @@ void emit_variant(Assembler& a, int arguments, const Schedule::Variant& variant)
     a.push(a.rsp);
   }
   while (arguments-- > 0) a.push(a.qword[a.rdi + 8 * arguments]);
-  for (const Schedule::Pass& pass : variant.passes) {
+  for (const RunOrder::Pass& pass : variant.passes) {
     a.mov(a.rdi, a.rsp);
     emit_all_steps(a);
     call_at(a, pass.entry);
@@ -108,8 +108,8 @@ void emit_sequence(Assembler& a, const Parameters& parameters, MachineCode& code
   const int arguments = parameters.workspace();
   code.array_entry = a.getSize();
   a.endbr64();
-  if (code.schedule.variants.size() > 1) a.mov(a.r10, a.qword[a.rdi + 8 * parameters.extents()]);
-  for (const Schedule::Variant& variant : code.schedule.variants) {
+  if (code.run_order.variants.size() > 1) a.mov(a.r10, a.qword[a.rdi + 8 * parameters.extents()]);
+  for (const RunOrder::Variant& variant : code.run_order.variants) {
     Xbyak::Label next;
     for (const Guard& guard : variant.guards) {
       emit_size(a, guard.size);

@@ -121,7 +121,7 @@ Xbyak::Address Frame::address(const Operand& operand) {
   }
   if (fits_32_bits(offset)) return a_.ptr[base + static_cast<std::size_t>(offset.constant())];
   // Neighbours share a word.
-  const std::int64_t near = fits_32_bits(offset.constant()) ? offset.constant() : 0;
+  const std::int64_t near = fits_32_bits(offset.constant_part()) ? offset.constant_part() : 0;
   load(a_.r11, offset - near);
   return a_.ptr[base + a_.r11 + static_cast<std::size_t>(near)];
 }
@@ -191,14 +191,7 @@ void Frame::narrow_range(const OpenLoop& loop) {
 void Frame::enter(const Scope& scope) {
   OpenLoop& loop = open_.emplace_back();
   loop.drift = drift_;
-  if (scope.kind == Scope::Kind::periodic) {
-    with(open_.end()[-2].counter, [&](const Xbyak::Operand& counter) { a_.mov(a_.rax, counter); });
-    a_.dec(a_.eax);
-    a_.test(a_.eax, static_cast<std::uint32_t>(scope.count.constant() - 1));
-    a_.jnz(loop.end, Assembler::T_NEAR);
-    return;
-  }
-  // A loop that moves scratch tensors is a sweep's, even with a flush inside.
+  // Outer loops leave registers for the innermost.
   loop.counter = take_word(
       scope.height == 0 ? 0 : reserved_ - std::min<std::size_t>(std::popcount(pointed_to_), reserved_ - 1));
   loop.taken_up = scope.strides.non_zero() & scratch_ & ~pointed_to_;
@@ -214,6 +207,13 @@ void Frame::enter(const Scope& scope) {
   } else {
     const Reg64 count = loop.counter.reg >= 0 ? Reg64(loop.counter.reg) : a_.rax;
     load(count, scope.count);
+    if (scope.kind == Scope::Kind::run) {
+      with(open_.end()[-2].counter, [&](const Xbyak::Operand& left) {
+        a_.cmp(count, left);
+        a_.cmovg(count, left);
+        a_.sub(left, count);
+      });
+    }
     if (loop.counter.reg < 0) a_.mov(stack_word(loop.counter.offset), a_.rax);
     if (!scope.count.is_constant()) {
       a_.test(count, count);
@@ -228,8 +228,10 @@ void Frame::enter(const Scope& scope) {
 void Frame::leave(const Scope& scope) {
   OpenLoop& loop = open_.back();
   const bool spans = scope.kind == Scope::Kind::spanning;
+  // A run moves the pointers and the counter of the runs around it, and those account for the drift.
+  const bool are_runs = scope.kind == Scope::Kind::runs;
   for_each_member(scope.strides.non_zero() | drift_.non_zero() | loop.drift.non_zero(), [&](int tensor) {
-    advance(tensor, scope.strides[tensor] - (drift_[tensor] - loop.drift[tensor]));
+    advance(tensor, (are_runs ? 0 : scope.strides[tensor]) - (drift_[tensor] - loop.drift[tensor]));
   });
   if (spans) {
     a_.mov(stack_word(range_.begin), 0);
@@ -238,10 +240,11 @@ void Frame::leave(const Scope& scope) {
     range_ = loop.outer_range;
   }
   if (scope.repeats) {
-    with(loop.counter, [&](const Xbyak::Operand& counter) { a_.dec(counter); });
+    with(loop.counter,
+         [&](const Xbyak::Operand& counter) { are_runs ? a_.cmp(counter, 0) : a_.dec(counter); });
     a_.jnz(loop.top);
   }
-  if (scope.kind != Scope::Kind::counted || !scope.count.is_constant()) a_.L(loop.end);
+  if (is_shared(scope) || !scope.count.is_constant()) a_.L(loop.end);
 
   drift_ = loop.drift;
   const TensorSet moved = scope.strides.non_zero() & ~loop.taken_up;
@@ -249,7 +252,7 @@ void Frame::leave(const Scope& scope) {
     compute_trip(scope, range_.end, spans);
     advance_by_trips(scope, moved, -1);
   }
-  for_each_member(is_shared(scope) ? 0 : moved, [&](int tensor) {
+  for_each_member(is_shared(scope) || scope.kind == Scope::Kind::run ? 0 : moved, [&](int tensor) {
     // A counter is read as it is, so it must not drift.
     const Size distance = scope.strides[tensor] * scope.count;
     contains(counters_, tensor) ? advance(tensor, distance * -1)
@@ -257,7 +260,7 @@ void Frame::leave(const Scope& scope) {
   });
   for_each_member(loop.taken_up, [&](int tensor) { give_back(pointers_[tensor]); });
   pointed_to_ &= ~loop.taken_up;
-  if (scope.kind != Scope::Kind::periodic) give_back(loop.counter);
+  give_back(loop.counter);
   open_.pop_back();
 }
 

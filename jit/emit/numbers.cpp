@@ -8,7 +8,7 @@ namespace {
 using Quotients = std::map<std::uint8_t, std::int32_t>;
 
 void emit_sum(Assembler& a, Size size, const Quotients& quotients) {
-  a.mov(a.r11, size.constant());
+  a.mov(a.r11, size.constant_part());
   if (size.is_constant()) return;
   for (const Term& term : size.polynomial()->terms) {
     a.mov(a.rax, term.coefficient);
@@ -48,10 +48,10 @@ void Numbers::add_quotients_of(Size size) {
 }
 
 std::int32_t Numbers::word_of(Size size) {
-  const auto [entry, is_new] = known_.try_emplace({size.polynomial(), size.constant()});
+  const auto [entry, is_new] = known_.try_emplace({size.polynomial(), size.constant_part()});
   if (!is_new) return entry->second;
   add_quotients_of(size);
-  if (!size.is_constant() && size.constant() == 0 && size.polynomial()->terms.size() == 1) {
+  if (!size.is_constant() && size.constant_part() == 0 && size.polynomial()->terms.size() == 1) {
     const Term& term = size.polynomial()->terms[0];
     if (term.coefficient == 1 && term.factors().size() == 1 && quotients_.contains(term.monomial[0]))
       return entry->second = quotients_[term.monomial[0]];

@@ -1,13 +1,13 @@
 #include "jit/lower/access.hpp"
 
-#include "jit/lower/conversions.hpp"
+#include "jit/operators/conversions.hpp"
 #include "jit/vector/lanes.hpp"
 
 #include <algorithm>
 
 namespace eltjit::jit {
 
-Access::Access(RoutineBuilder& builder, DType type, bool has_masks, int stream_bytes)
+Access::Access(RoutineBuilder& builder, DType type, bool may_mask, int stream_bytes)
     : builder_(builder),
       code_(builder.code()),
       type_(type),
@@ -15,7 +15,7 @@ Access::Access(RoutineBuilder& builder, DType type, bool has_masks, int stream_b
       size_(size_of(stored_)),
       lane_size_(code_.lane_bytes() < 4 ? size_ : std::max(size_, 4)),
       lanes_(code_.unit().bytes / lane_size_),
-      mover_(builder, size_, has_masks, stream_bytes) {}
+      mover_(builder, size_, may_mask && code_.unit().is_avx512, stream_bytes) {}
 
 Vec Access::to_lanes(Vec stored) const {
   return size_ == lane_size_ ? stored.as(stored_) : widen(type_, stored);
@@ -41,7 +41,7 @@ std::span<const Place> Access::half_of(std::span<const Place> places, int which)
   return which == 0 ? places.first(low) : places.subspan(low);
 }
 
-Vec Access::load(std::span<const Place> places, Bounds bounds) {
+Vec Access::load(std::span<const Place> places, Readable bounds) {
   const Vec low = to_lanes(mover_.load(half_of(places, 0), bounds));
   return value_of(low,
                   half_of(places, 1).empty() ? Vec{} : to_lanes(mover_.load(half_of(places, 1), bounds)));

@@ -14,11 +14,11 @@ class Access {
  public:
   using Rows = std::array<Vec, quad_bytes>;
 
-  // The last two are the mover's.
-  Access(RoutineBuilder& builder, DType type, bool has_masks, int stream_bytes = 0);
+  // `may_mask` lets tails move under a mask, where the ISA has one. `stream_bytes` is the mover's.
+  Access(RoutineBuilder& builder, DType type, bool may_mask, int stream_bytes = 0);
 
   // It may read more, within `bounds` too, if the places are all under the pointer that those count from.
-  Vec load(std::span<const Place> places, Bounds bounds = {});
+  Vec load(std::span<const Place> places, Readable bounds = {});
   // `places` has the lanes of all `values` in turn; all but the last value are full.
   void store(std::span<const Place> places, std::span<const Vec> values);
   void store_zeros(Place first, std::int64_t count);

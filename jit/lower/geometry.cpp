@@ -25,11 +25,11 @@ Place Geometry::place_of(const Port& port, std::int64_t row, std::int64_t column
     offset += nest.loops[loop].strides[port.tensor] * (row % extents[loop]);
   }
   if (offset.is_constant()) return {port.tensor, offset.constant()};
-  return {builder_.number_of({port.tensor, offset.unknown_part() * unit_of(tensor)}), offset.constant()};
+  return {builder_.number_of({port.tensor, offset.unknown_part() * unit_of(tensor)}), offset.constant_part()};
 }
 
-Bounds Geometry::bounds_of(const Port& port) const {
-  Bounds bounds{0, 0};
+Readable Geometry::bounds_of(const Port& port) const {
+  Readable bounds{0, 0};
   for (std::size_t loop = 0; loop < extents.size(); ++loop) {
     const Size reach = nest.loops[loop].strides[port.tensor] * (extents[loop] - 1);
     if (!reach.is_constant()) return {};

@@ -39,7 +39,7 @@ class Geometry : public TileShape {
   // Adds the places of a slot's points, and of as much padding as its vector has room for.
   void locate(Places& places, const Port& port, const Slot& slot) const;
   // Of all the tile's places in a port, if they are under one pointer.
-  Bounds bounds_of(const Port& port) const;
+  Readable bounds_of(const Port& port) const;
   // Elements of padding that follow a slot's last point.
   std::int64_t padding_of(const Port& port, const Slot& slot) const;
 

@@ -1,5 +1,6 @@
 #include "jit/lower/lower.hpp"
 
+#include "jit/lower/partials.hpp"
 #include "jit/lower/tile.hpp"
 
 #include <algorithm>
@@ -36,6 +37,7 @@ class Lowering {
   struct Descent {
     const Nest& nest;
     int shared_loops;
+    Partials partials;
     std::vector<std::int64_t> extents = std::vector<std::int64_t>(nest.loops.size());
     std::optional<Size> live_columns = std::nullopt;
   };
@@ -51,14 +53,35 @@ class Lowering {
   // Of a divided loop with one trip, just one task gets any.
   void enter_once() { builder_.enter({.kind = Kind::dividing, .repeats = false}, ~TensorSet{0}); }
 
+  // A loop that is flushed before its end goes in runs, which are a further scope around it.
+  static bool has_runs(const Loop& loop, const Piece& piece) {
+    return loop.flush_period != 0 && piece.most > loop.flush_period;
+  }
+
   void enter(Kind kind, const Loop& loop, const Piece& piece) {
-    Scope scope{kind, piece.trips, {}, piece.most > 1};
-    const TensorSet moved = loop.strides.non_zero();
+    Scope scope{has_runs(loop, piece) ? Kind::runs : kind, piece.trips, {}, piece.most > 1};
+    TensorSet moved = loop.strides.non_zero();
     for_each_member(scope.repeats ? moved : 0, [&](int tensor) {
       scope.strides.set(tensor, loop.strides[tensor] * (piece.step * unit_of(pass_.tensors[tensor])));
     });
     // A tensor that only repeats along this loop is empty if the loop is.
-    builder_.enter(scope, moved | (piece.trips.is_constant() ? 0 : repeated_));
+    if (!piece.trips.is_constant()) moved |= repeated_;
+    builder_.enter(scope, moved);
+    if (scope.kind == Kind::runs) builder_.enter({Kind::run, loop.flush_period, scope.strides}, moved);
+  }
+
+  // What follows once the piece's own scope is left.
+  void flush(std::span<const Nest> flushes, const Loop& loop, const Piece& piece) {
+    if (loop.flush_period == 0) return;
+    for (const Nest& nest : flushes) descend(nest, 0);
+    if (has_runs(loop, piece)) builder_.leave();
+  }
+
+  static Piece all_of(const Loop& loop) { return {0, loop.extent, 1, unbounded}; }
+
+  void descend(const Nest& nest, int shared_loops) {
+    Descent descent{nest, shared_loops, {builder_, nest, pass_.tensors}};
+    lower_from(0, descent, nest.start);
   }
 
   // With `is_shared`, each task comes here with a range of its own.
@@ -67,15 +90,14 @@ class Lowering {
     if (runs_once) enter_once();
     for (std::size_t depth = 0; depth < region.loops.size(); ++depth) {
       const Loop& loop = region.loops[depth];
-      enter(kind_at(depth, is_shared ? region.shared_loops : 0, region.shares_steps), loop,
-            {0, loop.extent, 1, unbounded});
+      enter(kind_at(depth, is_shared ? region.shared_loops : 0, region.shares_steps), loop, all_of(loop));
     }
     const bool shares_steps = is_shared && region.shares_steps;
     for (const Step& step : region.steps)
       step.nest() != nullptr ? lower(*step.nest(), shares_steps) : lower(*step.region(), shares_steps);
     for (auto loop = region.loops.rbegin(); loop != region.loops.rend(); ++loop) {
-      flush(region.flushes, loop->flush_period);
       builder_.leave();
+      flush(region.flushes, *loop, all_of(*loop));
     }
     if (runs_once) builder_.leave();
   }
@@ -84,15 +106,19 @@ class Lowering {
     const bool runs_once = is_shared && nest.shared_loops == 0 && !nest.is_for_every_task;
     if (runs_once) enter_once();
     builder_.begin_nest(buffers_);
-    Descent descent{nest, is_shared ? nest.shared_loops : 0};
-    lower_from(0, descent, nest.start);
+    descend(nest, is_shared ? nest.shared_loops : 0);
     if (runs_once) builder_.leave();
   }
 
-  // The whole steps of one loop and then its remainder, each around the loops inside it.
   void lower_from(std::size_t depth, Descent& descent, const PerTensor& start) {
+    if (depth == descent.nest.loops.size()) return lower_streams(descent, start);
+    lower_pieces(depth, descent, start);
+    if (&descent.nest.loops[depth] == descent.nest.innermost_loop()) descent.partials.write_back();
+  }
+
+  // The whole steps of one loop and then its remainder, each around the loops inside it.
+  void lower_pieces(std::size_t depth, Descent& descent, const PerTensor& start) {
     const Nest& nest = descent.nest;
-    if (depth == nest.loops.size()) return lower_streams(descent, start);
     const Loop& loop = nest.loops[depth];
     const Size trips = loop.trips();
     const Size done = trips * loop.step;
@@ -132,7 +158,9 @@ class Lowering {
     const Kind kind = kind_at(depth, descent.shared_loops);
     const bool is_emitted = piece.trips != 1 || kind == Kind::dividing;
     descent.extents[depth] = piece.step;
+    const bool carries = is_emitted && &loop == descent.nest.innermost_loop();
     if (is_emitted) enter(kind, loop, piece);
+    if (carries) descent.partials.begin_loop();
     if (piece.first == 0) {
       lower_from(depth + 1, descent, start);
     } else {
@@ -140,27 +168,19 @@ class Lowering {
       moved.add(loop.strides, piece.first);
       lower_from(depth + 1, descent, moved);
     }
-    flush(descent.nest.flushes, std::min(loop.flush_period, piece.most > 1 ? unbounded : 1));
-    if (is_emitted) builder_.leave();
+    if (is_emitted) carries ? descent.partials.leave_loop() : builder_.leave();
+    if (loop.flush_period != 0) descent.partials.write_back();
+    flush(descent.nest.flushes, loop, piece);
   }
 
-  void lower_streams(const Descent& descent, PerTensor start) {
+  void lower_streams(Descent& descent, PerTensor start) {
     const Nest& nest = descent.nest;
     for (std::int64_t stream = 0; stream < nest.streams.length(); ++stream, start.add(nest.streams.strides)) {
       const auto before = std::ssize(builder_.code().instructions());
-      lower_tile(builder_, {nest, pass_.tensors, descent.extents, start, descent.live_columns});
+      lower_tile(builder_, {nest, pass_.tensors, descent.extents, start, descent.live_columns},
+                 descent.partials);
       budget_.spend(std::ssize(builder_.code().instructions()) - before);
     }
-  }
-
-  void flush(std::span<const Nest> flushes, std::int64_t period) {
-    if (period == 0) return;
-    if (period > 1) builder_.enter({.kind = Kind::periodic, .count = period, .repeats = false}, 0);
-    for (const Nest& nest : flushes) {
-      Descent descent{nest, 0};
-      lower_from(0, descent, nest.start);
-    }
-    if (period > 1) builder_.leave();
   }
 
   const Pass& pass_;

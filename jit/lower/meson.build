@@ -1,1 +1,1 @@
-sources += files('access.cpp', 'conversions.cpp', 'mover.cpp', 'places.cpp')
+sources += files('access.cpp', 'geometry.cpp', 'lower.cpp', 'mover.cpp', 'partials.cpp', 'routine.cpp', 'tile.cpp')

@@ -18,7 +18,7 @@ Vec Mover::read(Primitive primitive, Place place, std::int64_t count, Vec operan
                        static_cast<int>(count) * size_, operand, position);
 }
 
-Vec Mover::load(std::span<const Place> places, Bounds bounds) {
+Vec Mover::load(std::span<const Place> places, Readable bounds) {
   switch (load_route(code_.unit(), size_, places, bounds).kind) {
     case Route::Kind::broadcast: return read(Primitive::broadcast, places[0], 1);
     case Route::Kind::windows: return load_windows(places, bounds.with(places));
@@ -51,7 +51,7 @@ Vec Mover::load_runs(std::span<const Place> places) {
 }
 
 // Each window's elements join those that are already in their lanes.
-Vec Mover::load_windows(std::span<const Place> places, Bounds bounds) {
+Vec Mover::load_windows(std::span<const Place> places, Readable bounds) {
   const int lanes = code_.unit().bytes / size_;
   const Windows windows(places, bounds, lanes);
   const auto load_window = [&](int window) {
@@ -75,7 +75,7 @@ Vec Mover::load_windows(std::span<const Place> places, Bounds bounds) {
   return result;
 }
 
-Vec Mover::load_quad_windows(std::span<const Place> places, Bounds bounds) {
+Vec Mover::load_quad_windows(std::span<const Place> places, Readable bounds) {
   const int lanes = quad_bytes / size_;
   const auto count = static_cast<int>(places.size());
   const Windows shared(places, bounds, lanes);

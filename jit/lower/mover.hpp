@@ -2,8 +2,8 @@
 // but theirs, and reads none outside the tensor.
 #pragma once
 
-#include "jit/lower/places.hpp"
 #include "jit/lower/routine.hpp"
+#include "jit/vector/places.hpp"
 
 namespace eltjit::jit {
 
@@ -18,7 +18,7 @@ class Mover {
         has_masks_(has_masks),
         stream_bytes_(stream_bytes) {}
 
-  Vec load(std::span<const Place> places, Bounds bounds);
+  Vec load(std::span<const Place> places, Readable bounds);
   // Quad q begins with the `count` neighbours from place `first + q * step`.
   Vec load_quads(std::span<const Place> places, int first, int step, int count);
 
@@ -29,8 +29,8 @@ class Mover {
  private:
   Vec read(Primitive primitive, Place place, std::int64_t count, Vec operand = {}, int position = 0);
   Vec load_runs(std::span<const Place> places);
-  Vec load_windows(std::span<const Place> places, Bounds bounds);
-  Vec load_quad_windows(std::span<const Place> places, Bounds bounds);
+  Vec load_windows(std::span<const Place> places, Readable bounds);
+  Vec load_quad_windows(std::span<const Place> places, Readable bounds);
   void store_windows(std::span<const Place> places, Vec stored);
 
   RoutineBuilder& builder_;

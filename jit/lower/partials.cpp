@@ -1,114 +1,182 @@
 #include "jit/lower/partials.hpp"
 
-#include "jit/vector/lanes.hpp"
-
 #include <algorithm>
-#include <utility>
 
 namespace eltjit::jit {
 
-Places Partials::neighbours(Place first, std::int64_t count) const {
-  Places places;
-  for (int lane = 0; lane < std::min<std::int64_t>(count, geometry_.lanes()); ++lane)
-    places.add(first + lane);
-  return places;
+Partials::Partials(RoutineBuilder& builder, const Nest& nest, std::span<const Tensor> tensors)
+    : builder_(builder),
+      nest_(nest),
+      tensors_(tensors),
+      lanes_(nest.body->code.lanes()),
+      carried_(nest.carried()) {}
+
+Partials::Held& Partials::find(std::vector<Held>& list, const Port& port, Place place) {
+  const auto found = std::ranges::find(list, place, &Held::place);
+  return found != list.end() ? *found : list.emplace_back(Held{&port, place});
 }
 
 // The vectors of a folded tile take turns at as many partial results as bring a row back to its first lane.
-Place Partials::target_of(const Port& port, const Slot& slot) const {
-  if (geometry_.nest.tiling != Tiling::folded) return geometry_.place_of(port, slot.row, slot.column);
-  const Accumulator& accumulator = geometry_.nest.accumulator(port.tensor);
-  return geometry_.place_of(port, 0, 0) +
-         (slot.row * geometry_.columns() + slot.column) % (accumulator.spread * accumulator.spacing);
+Place Partials::target_of(const Geometry& tile, const Port& port, const Slot& slot) const {
+  if (nest_.tiling != Tiling::folded) return tile.place_of(port, slot.row, slot.column);
+  const Accumulator& accumulator = nest_.accumulator(port.tensor);
+  return tile.place_of(port, 0, 0) +
+         (slot.row * tile.columns() + slot.column) % (accumulator.spread * accumulator.spacing);
 }
 
-void Partials::add(const Port& port, std::span<const Slot> slots, std::span<const Vec> values) {
-  const Reducer& combine = *port.reducer;
-  const Vec identity = combine.identity(builder_.code(), port.type);
-  std::vector<Pending> batch;
-  for (std::size_t index = 0; index < slots.size(); ++index) {
-    Vec value = values[index];
-    if (geometry_.mask()) {
-      value = select(geometry_.mask(), value, identity);
-    } else if (slots[index].count < geometry_.lanes()) {
-      value = keep_lanes(value, slots[index].count, identity);
+Vec Partials::mask_of(const Geometry& tile, const Slot& slot, Type type) const {
+  if (tile.mask() || slot.count == lanes_) return tile.mask();
+  return builder_.code().mask(mask_type(size_of(type)), only(slot.count) - 1);
+}
+
+void Partials::add(const Geometry& tile, const Port& port, std::span<const Slot> slots,
+                   std::span<const Vec> values, std::span<const Vec> positions) {
+  std::array<Place, quad_bytes> places{};
+  std::ranges::transform(slots, places.begin(),
+                         [&](const Slot& slot) { return target_of(tile, port, slot); });
+  for (std::size_t first = 0; first < slots.size(); ++first) {
+    if (std::ranges::find(places, places[first]) != places.begin() + first) continue;
+    std::array<Points, quad_bytes> batch;
+    std::size_t count = 0;
+    for (std::size_t index = first; index < slots.size(); ++index) {
+      if (places[index] != places[first]) continue;
+      batch[count++] = {values[index], positions.empty() ? Vec{} : positions[index],
+                        mask_of(tile, slots[index], values[index].type)};
     }
-    batch.push_back({&port, target_of(port, slots[index]), value});
-  }
-  // Within a batch by pairs, for latency.
-  for (std::size_t gap = 1; gap < batch.size(); gap *= 2) {
-    for (std::size_t index = 0; index + gap < batch.size(); ++index) {
-      Pending& later = batch[index + gap];
-      if (batch[index].value && later.value && later.place == batch[index].place)
-        batch[index].value = combine(batch[index].value, std::exchange(later.value, {}));
-    }
-  }
-  for (const Pending& part : batch) {
-    if (!part.value) continue;
-    const auto known = std::ranges::find(pending_, part.place, &Pending::place);
-    if (known == pending_.end()) {
-      pending_.push_back(part);
-    } else {
-      known->value = combine(known->value, part.value);
-    }
+    Tuple& tuple = find(of_tile_, port, places[first]).tuple;
+    tuple = port.reducer->update(tuple, std::span(batch).first(count));
   }
   // More would only spill.
-  if (std::ssize(pending_) > (builder_.code().unit().is_avx512 ? 16 : 8)) store();
+  if (std::ssize(of_tile_) * port.reducer->parts() > builder_.code().unit().registers / 2) merge_tile();
 }
 
-// Always in whole vectors: lanes past the last point hold the identity, and so change nothing.
-void Partials::store() {
-  for (const Pending& part : pending_) {
-    const Places places = neighbours(part.place, geometry_.lanes());
-    Access access(builder_, part.port->type, false);
-    Vec value = part.value;
-    if (geometry_.nest.accumulator(part.port->tensor).starts_in_tile &&
-        std::ranges::count(started_, part.place) == 0) {
-      started_.push_back(part.place);
-    } else {
-      value = (*part.port->reducer)(value, access.load(places));
-    }
-    access.store(places, {&value, 1});
+// Where the lanes lie along the scan, each of them holds the whole sum so far.
+Vec Partials::scan(const Geometry& tile, const Port& port, const Slot& slot, Vec value) {
+  if (const Vec mask = mask_of(tile, slot, value.type)) value = select(mask, value, value.bits(0));
+  const bool is_along_lanes = nest_.accumulator(port.tensor).spread > 1;
+  if (is_along_lanes) value = running_sums(value);
+  const Place place = target_of(tile, port, slot);
+  Vec& so_far = partial_at(port, place)[0];
+  if (!so_far) so_far = value.bits(0);
+  const Vec sums = so_far + value;
+  so_far = is_along_lanes ? so_far + last_lane(value) : sums;
+  if (!nest_.accumulator(port.tensor).has_totals) return sums;
+  return sums + load(port, Places(place, lanes_), 1)[0];
+}
+
+Tuple& Partials::partial_at(const Port& port, Place place) {
+  const auto overlaps = [&](const Held& it) {
+    return it.place != place && it.place.pointer == place.pointer &&
+           std::abs(it.place.offset - place.offset) < lanes_;
+  };
+  if (std::ranges::any_of(partials_, overlaps)) write_back(only(port.tensor));
+  Held& held = find(partials_, port, place);
+  const auto fetch = [&] {
+    const bool is_new =
+        nest_.accumulator(port.tensor).starts_in_nest && std::ranges::count(written_, place) == 0;
+    if (!held.tuple[0] && !is_new) held.tuple = load(port, Places(place, lanes_));
+  };
+  if (!is_in_loop_ || !contains(carried_, port.tensor)) {
+    fetch();
+  } else if (!held.variables[0]) {
+    builder_.before_loop([&] {
+      fetch();
+      held.variables = each_part(held.tuple[0] ? held.tuple : port.reducer->start(builder_.code()),
+                                 [&](Vec part) { return builder_.variable(part); });
+    });
+    held.tuple = each_part(held.variables, [&](Vec variable) { return builder_.current(variable); });
   }
-  if (!pending_.empty()) builder_.advance();
-  pending_.clear();
+  return held.tuple;
 }
 
-// With the totals, if there are any.
-Vec Partials::load(const Port& port, std::span<const Place> places) const {
-  Access access(builder_, port.type, builder_.code().unit().is_avx512);
-  const Vec partial = access.load(places);
-  if (!geometry_.nest.accumulator(port.tensor).has_totals || port.reducer->op != Op::add) return partial;
-  Places totals;
-  for (const Place place : places) totals.add(place + geometry_.tensors[port.tensor].pitch.constant());
-  return partial + access.load(totals);
+void Partials::merge_tile() {
+  for (const Held& own : of_tile_) {
+    Tuple& partial = partial_at(*own.port, own.place);
+    partial = partial[0] ? own.port->reducer->merge(partial, own.tuple) : own.tuple;
+    write_back(~carried_);
+  }
+  of_tile_.clear();
 }
 
-Vec Partials::read(const Port& port, const Slot& slot) const {
-  const Reducer& combine = *port.reducer;
-  const Accumulator& accumulator = geometry_.nest.accumulator(port.tensor);
+void Partials::end_tile() {
+  merge_tile();
+  write_back(~carried_);
+  written_.clear();
+}
+
+void Partials::leave_loop() {
+  for (const Held& held : partials_) {
+    for (int part = 0; part < max_parts && held.variables[part]; ++part)
+      builder_.assign(held.variables[part], held.tuple[part]);
+  }
+  builder_.leave();
+  is_in_loop_ = false;
+  if (!partials_.empty()) builder_.advance();
+  for (Held& held : partials_) {
+    if (!held.variables[0]) continue;
+    held.tuple = each_part(held.variables, [&](Vec variable) { return builder_.current(variable); });
+    held.variables = {};
+  }
+}
+
+// Always in whole vectors: lanes past the last point have no points, and so change nothing.
+void Partials::write_back(TensorSet accumulators) {
+  const std::size_t count = std::erase_if(partials_, [&](const Held& held) {
+    if (!contains(accumulators, held.port->tensor)) return false;
+    const std::int64_t pitch = tensors_[held.port->tensor].pitch.constant();
+    for (int part = 0; part < held.port->reducer->parts(); ++part) {
+      Access(builder_, held.port->type, false)
+          .store(Places(held.place + part * pitch, lanes_), {&held.tuple[part], 1});
+    }
+    written_.push_back(held.place);
+    return true;
+  });
+  if (count > 0) builder_.advance();
+}
+
+Tuple Partials::load(const Port& port, std::span<const Place> places, int first_layer) const {
+  Access access(builder_, port.type, true);
+  Tuple tuple{};
+  for (int part = 0; part < port.reducer->parts(); ++part) {
+    Places moved;
+    for (const Place place : places)
+      moved.add(place + (first_layer + part) * tensors_[port.tensor].pitch.constant());
+    tuple[part] = access.load(moved);
+  }
+  return tuple;
+}
+
+Tuple Partials::load_with_totals(const Port& port, std::span<const Place> places) const {
+  const Tuple partial = load(port, places);
+  if (!nest_.accumulator(port.tensor).has_totals || !port.reducer->needs_totals()) return partial;
+  return port.reducer->merge(partial, load(port, places, port.reducer->parts()));
+}
+
+Tuple Partials::read(const Geometry& tile, const Port& port, const Slot& slot) const {
+  const Reducer& reducer = *port.reducer;
+  const Accumulator& accumulator = nest_.accumulator(port.tensor);
   Places places;
-  geometry_.locate(places, port, slot);
-  std::vector<Vec> parts;
+  tile.locate(places, port, slot);
+  std::vector<Tuple> tuples;
   if (accumulator.spread == 1 || accumulator.spacing > 1) {
     for (std::int64_t copy = 0; copy < accumulator.spread; ++copy) {
       Places moved;
       for (const Place place : places.all()) moved.add(place + copy * accumulator.spacing);
-      parts.push_back(load(port, moved));
+      tuples.push_back(load_with_totals(port, moved));
     }
-    return combine(parts);
+    return reducer.merge(tuples);
   }
   // Each point has a vector, which may be of another length than this body's.
   for (const Place place : places.all()) {
-    Vec row = load(port, neighbours(place, accumulator.spread));
-    if (accumulator.spread > geometry_.lanes())
-      row = combine(row, load(port, neighbours(place + geometry_.lanes(), geometry_.lanes())));
-    if (accumulator.spread < geometry_.lanes())
-      row =
-          keep_lanes(row, static_cast<int>(accumulator.spread), combine.identity(builder_.code(), port.type));
-    parts.push_back(row);
+    Tuple row = load_with_totals(port, Places(place, std::min<std::int64_t>(accumulator.spread, lanes_)));
+    if (accumulator.spread > lanes_)
+      row = reducer.merge(row, load_with_totals(port, Places(place + lanes_, lanes_)));
+    for (int part = 0; part < reducer.parts() && accumulator.spread < lanes_; ++part)
+      row[part] =
+          keep_lanes(row[part], static_cast<int>(accumulator.spread), reducer.start(builder_.code())[part]);
+    tuples.push_back(row);
   }
-  return fold_lanes(parts, [&](Vec a, Vec b) { return combine(a, b); });
+  return fold_lanes(tuples, [&](const Tuple& a, const Tuple& b) { return reducer.merge(a, b); });
 }
 
 }  // namespace eltjit::jit

@@ -15,8 +15,10 @@ RoutineBuilder::RoutineBuilder(const Target& target, bool hoists)
 void RoutineBuilder::enter(const Scope& scope, TensorSet moved) {
   const auto number = static_cast<int>(routine_.scopes.size());
   routine_.scopes.emplace_back(scope).parent = open_.empty() ? -1 : open_.back().scope;
+  if (!open_.empty()) advance();
+  const std::int32_t before = now_;
   now_ = routine_.code.append({Primitive::enter, {-1, -1, -1}, static_cast<std::uint32_t>(number)}).id;
-  open_.push_back({number, now_, moved});
+  open_.push_back({number, before, now_, moved});
 }
 
 void RoutineBuilder::leave() {
@@ -49,6 +51,30 @@ void RoutineBuilder::begin_nest(TensorSet buffers) {
 void RoutineBuilder::begin_tile(TensorSet written) {
   advance();
   written_ = written;
+}
+
+Vec RoutineBuilder::variable(Vec initial) {
+  const auto half = [&](int which) {
+    const std::uint64_t unique = routine_.code.instructions().size();
+    return routine_.code.append(
+        {Primitive::variable, {initial.half(which).id, -1, now_}, unique, initial.type});
+  };
+  const Vec low = half(0);
+  return routine_.code.is_wide(initial.type) ? pair(low, half(1)) : low;
+}
+
+Vec RoutineBuilder::current(Vec variable) {
+  const auto half = [&](int which) {
+    return routine_.code.append({Primitive::current, {variable.half(which).id, -1, now_}, 0, variable.type});
+  };
+  const Vec low = half(0);
+  return variable.is_wide() ? pair(low, half(1)) : low;
+}
+
+void RoutineBuilder::assign(Vec variable, Vec value) {
+  for (int half = 0; half < (variable.is_wide() ? 2 : 1); ++half)
+    routine_.code.append(
+        {Primitive::assign, {variable.half(half).id, value.half(half).id, now_}, 0, variable.type});
 }
 
 int RoutineBuilder::number_of(const Pointer& pointer) {
@@ -108,7 +134,7 @@ Routine RoutineBuilder::finish() {
   return std::move(routine_);
 }
 
-std::vector<std::int32_t> schedule(const Routine& routine) {
+std::vector<std::int32_t> running_order(const Routine& routine) {
   const std::vector<Instruction>& code = routine.code.instructions();
   const auto count = static_cast<std::int32_t>(code.size());
   struct Link {

@@ -3,12 +3,16 @@
 // Every memory instruction takes as its third operand a marker of when it happens: the `enter` of a scope,
 // or a `moment` within one. An instruction belongs to the innermost scope among its operands', so a load
 // names the innermost loop that moves its tensor, and hoisting follows from that alone.
+//
+// An innermost loop carries a value from trip to trip in a `variable`, which is made just before the loop.
+// `assign` changes it, and `current` copies what it holds at a moment.
 #pragma once
 
 #include "jit/plan/tensors.hpp"
 #include "jit/vector/operations.hpp"
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 namespace eltjit::jit {
@@ -20,7 +24,8 @@ struct Scope {
     counted,   // `count` trips.
     dividing,  // Those of `count` trips that end in the range.
     spanning,  // Those that meet the range. Inside, the range is the part of the trip that it covers.
-    periodic,  // Once in `count` trips of the loop around it, and in its last.
+    runs,      // Cuts `count` trips into runs, so that something can be done after each.
+    run,       // The first thing in those: their next `count` trips, or all that are left.
   };
 
   Kind kind = Kind::whole;
@@ -71,6 +76,17 @@ class RoutineBuilder {
   void begin_nest(TensorSet buffers);
   void begin_tile(TensorSet written);
 
+  // Puts what `append` appends just before the innermost open loop.
+  template <class Append>
+  void before_loop(Append append) {
+    const std::int32_t inside = std::exchange(now_, open_.back().moment_before);
+    append();
+    now_ = inside;
+  }
+  Vec variable(Vec initial);
+  Vec current(Vec variable);
+  void assign(Vec variable, Vec value);
+
   int number_of(const Pointer& pointer);
   Pointer pointer(int number) const { return routine_.pointer(number); }
   // In every lane, as s64 or its low bits.
@@ -90,6 +106,7 @@ class RoutineBuilder {
  private:
   struct Open {
     int scope;
+    std::int32_t moment_before;
     std::int32_t marker;
     TensorSet moved;
     TensorSet touched = 0;
@@ -108,6 +125,6 @@ class RoutineBuilder {
 
 // The instructions that matter, in the order in which they run: each in its own scope, before the loops
 // that use it. Constants and moments are left out.
-std::vector<std::int32_t> schedule(const Routine& routine);
+std::vector<std::int32_t> running_order(const Routine& routine);
 
 }  // namespace eltjit::jit

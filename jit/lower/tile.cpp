@@ -1,6 +1,5 @@
 #include "jit/lower/tile.hpp"
 
-#include "jit/lower/partials.hpp"
 #include "jit/vector/lanes.hpp"
 
 #include <algorithm>
@@ -15,10 +14,10 @@ constexpr int max_batch = quad_bytes;
 // may be in place.
 class Tile {
  public:
-  Tile(RoutineBuilder& builder, const TileShape& shape)
+  Tile(RoutineBuilder& builder, const TileShape& shape, Partials& partials)
       : builder_(builder),
         geometry_(builder, shape),
-        partials_(builder, geometry_),
+        partials_(partials),
         nest_(shape.nest),
         body_(*nest_.body),
         batch_(batch_size()),
@@ -46,7 +45,7 @@ class Tile {
       }
     }
     run_batch();
-    partials_.store();
+    partials_.end_tile();
   }
 
  private:
@@ -74,7 +73,7 @@ class Tile {
   }
 
   Access access(const Port& port) const {
-    return {builder_, port.type, builder_.code().unit().is_avx512 && !contains(nest_.unmasked, port.tensor),
+    return {builder_, port.type, !contains(nest_.unmasked, port.tensor),
             contains(nest_.streamed, port.tensor) ? nest_.stream_bytes : 0};
   }
 
@@ -107,20 +106,34 @@ class Tile {
   Vec load(std::size_t input, int index) {
     const Port& port = body_.inputs[input];
     if (port.is_counter) return geometry_.count(port, slots_[index]);
-    if (port.reducer) return partials_.read(port, slots_[index]);
     if (geometry_.mask() && stride_of(port) == 1)
       return access(port).load_where(first_of(port, index), geometry_.mask());
     if (is_transposed(port)) return load_transposed(input, slots_[index]);
     Places places;
     geometry_.locate(places, port, slots_[index]);
-    return access(port).load(places, is_one_run(places) ? Bounds{} : geometry_.bounds_of(port));
+    return access(port).load(places, is_one_run(places) ? Readable{} : geometry_.bounds_of(port));
   }
 
   Vec& value(std::int32_t id, int index) { return values_[static_cast<std::size_t>(id) * batch_ + index]; }
 
+  // What an accumulator gives is worked out once for each slot, since a scan also changes it.
+  const Tuple& tuple_of(const Instruction& input, int index) {
+    tuples_.resize(body_.inputs.size() * batch_);
+    Tuple& tuple = tuples_[input.immediate * batch_ + index];
+    const Port& port = body_.inputs[input.immediate];
+    if (tuple[0]) return tuple;
+    if (!port.reducer->is_scan()) return tuple = partials_.read(geometry_, port, slots_[index]);
+    return tuple = {partials_.scan(geometry_, port, slots_[index],
+                                   value(input.operands[0], index).as(input.type))};
+  }
+
   Vec instantiate(Instruction instruction, int index) {
-    if (instruction.primitive == Primitive::input)
-      return load(instruction.immediate, index).half(static_cast<int>(instruction.offset));
+    if (instruction.primitive == Primitive::input) {
+      const Vec whole = body_.inputs[instruction.immediate].reducer
+                            ? tuple_of(instruction, index)[instruction.offset / 2]
+                            : load(instruction.immediate, index);
+      return whole.half(static_cast<int>(instruction.offset % 2));
+    }
     if (instruction.primitive == Primitive::table)
       return builder_.code().table(body_.code.tables()[instruction.immediate]);
     for (std::int32_t& operand : instruction.operands) {
@@ -148,7 +161,7 @@ class Tile {
       ahead.displacement += wanted.bytes_ahead->unknown_part();
       builder_.write(is_output ? Primitive::prefetch_to_write : Primitive::prefetch,
                      builder_.number_of(ahead),
-                     origin.offset * size + line.offset + wanted.bytes_ahead->constant(), 1, {});
+                     origin.offset * size + line.offset + wanted.bytes_ahead->constant_part(), 1, {});
     }
   }
 
@@ -171,10 +184,14 @@ class Tile {
       const Port& port = result.port;
       const std::span<Vec> values(&value(result.value, 0), count_);
       for (Vec& it : values) it = it.as(result.type);
-      port.reducer ? partials_.add(port, std::span(slots_).first(count_), values) : store(port, values);
+      const std::span<Vec> positions(&value(std::max(result.position, 0), 0),
+                                     result.position < 0 ? 0 : count_);
+      port.reducer ? partials_.add(geometry_, port, std::span(slots_).first(count_), values, positions)
+                   : store(port, values);
       if (contains(nest_.zeroed & ~nest_.padded(), port.tensor)) zero_padding(port);
     }
     count_ = 0;
+    tuples_.clear();
   }
 
   // For an output whose padding no vector runs into.
@@ -224,7 +241,7 @@ class Tile {
 
   RoutineBuilder& builder_;
   Geometry geometry_;
-  Partials partials_;
+  Partials& partials_;
   const Nest& nest_;
   const Body& body_;
   int batch_;
@@ -233,15 +250,16 @@ class Tile {
   std::vector<Square> squares_;  // The last of each input.
   std::array<Slot, max_batch> slots_{};
   int count_ = 0;
-  std::vector<Vec> values_;  // For each of the body's instructions, its value in each slot.
+  std::vector<Vec> values_;    // For each of the body's instructions, its value in each slot.
+  std::vector<Tuple> tuples_;  // Likewise for each of its inputs that is an accumulator.
 };
 
 }  // namespace
 
-void lower_tile(RoutineBuilder& builder, const TileShape& shape) {
+void lower_tile(RoutineBuilder& builder, const TileShape& shape, Partials& partials) {
   builder.begin_tile(shape.nest.body->written);
   builder.code().set_lane_bytes(shape.nest.body->lane_bytes);
-  Tile(builder, shape).lower();
+  Tile(builder, shape, partials).lower();
 }
 
 // An accumulator has room for whole vectors, and a counter has no memory.

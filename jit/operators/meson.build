@@ -1,1 +1,1 @@
-sources += files('division.cpp', 'narrowing.cpp', 'operators.cpp', 'random.cpp')
+sources += files('conversions.cpp', 'division.cpp', 'narrowing.cpp', 'operators.cpp', 'random.cpp', 'reducers.cpp')

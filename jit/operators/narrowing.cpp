@@ -1,7 +1,7 @@
 #include "jit/operators/narrowing.hpp"
 
 #include "core/operators.hpp"
-#include "jit/lower/conversions.hpp"
+#include "jit/operators/conversions.hpp"
 #include "jit/operators/operators.hpp"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "jit/operators/operators.hpp"
 
-#include "jit/lower/conversions.hpp"
 #include "jit/math/functions.hpp"
+#include "jit/operators/conversions.hpp"
 #include "jit/operators/division.hpp"
 #include "jit/operators/random.hpp"
 

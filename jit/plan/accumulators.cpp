@@ -10,99 +10,83 @@ namespace {
 // What follows the whole steps of a loop of run-time extent takes no more trips: see jit/lower/lower.cpp.
 constexpr std::int64_t max_remainder_trips = 24;
 
-bool is_floating_sum(const core::Node& reduction) {
-  return reduction.op == Op::add && core::is_floating(reduction.type);
-}
+bool needs_totals(const Binding& value) { return value.port.reducer->needs_totals(); }
 
-Body make_clearing_body(const Buffer& buffer, bool has_totals, const Context& context) {
-  const DType type = context.problem.nodes[buffer.nodes[0]].type;
-  Body body("clear the partial results", context.target, core::size_of(type));
-  int layer = 0;
-  for (const std::int32_t index : buffer.nodes) {
-    const core::Node& node = context.problem.nodes[index];
-    const Vec identity = Reducer{node.op}.identity(body.code, type);
-    body.output({buffer.whole, type, layer}, identity);
-    if (has_totals && is_floating_sum(node)) body.output({buffer.whole, type, layer + 1}, identity);
-    layer += 2;
+// A nest over all the partial results of an accumulator. `fill(body, reducer, partial, total)` gets the ports
+// of each reduction.
+template <class Fill>
+Nest over_all(const char* purpose, const Buffer& buffer, const Placement& placement, const Context& context,
+              Fill fill) {
+  const DType type = buffer.values[0].port.type;
+  const auto body = std::make_shared<Body>(purpose, context.target, core::size_of(type));
+  for (const Binding& value : buffer.values) {
+    const Reducer& reducer = *value.port.reducer;
+    fill(*body, reducer, Port{buffer.flat, type, value.port.layer},
+         Port{buffer.flat, type, value.port.layer + reducer.parts()});
   }
-  body.measure();
-  return body;
-}
-
-Body make_flush_body(const Buffer& buffer, const Context& context) {
-  const DType type = context.problem.nodes[buffer.nodes[0]].type;
-  Body body("flush the partial sums", context.target, core::size_of(type));
-  for (int index = 0; index < std::ssize(buffer.nodes); ++index) {
-    if (!is_floating_sum(context.problem.nodes[buffer.nodes[index]])) continue;
-    const Port partial{buffer.whole, type, 2 * index};
-    const Port total{buffer.whole, type, 2 * index + 1};
-    // Knuth's two-sum.
-    const Vec a = body.input(total);
-    const Vec b = body.input(partial);
-    const Vec sum = a + b;
-    const Vec b_part = sum - a;
-    const Vec error = (a - (sum - b_part)) + (b - b_part);
-    body.output(total, sum);
-    // The error of an infinite or NaN sum is NaN. Without it, the sum stays what it is.
-    body.output(partial, select(compare(error, Compare::eq, error), error, error.constant(0)));
-  }
-  body.measure();
-  return body;
-}
-
-Nest over_all(const Buffer& buffer, std::int64_t elements, Body body, Context& context) {
+  body->measure();
   Box box;
-  box.loops.emplace_back().extent = round_up(elements, context.lanes());
-  box.loops[0].strides.set(buffer.whole, 1);
+  box.loops.emplace_back().extent = round_up(placement.layout.elements().constant(), context.lanes());
+  box.loops[0].strides.set(buffer.flat, 1);
   context.budget.spend(Budget::nest);
-  return make_nest(std::move(box), std::make_shared<Body>(std::move(body)), buffer.whole, context.target);
+  return make_nest(std::move(box), body, buffer.flat, context.target);
+}
+
+void flush(Body& body, const Reducer& reducer, const Port& partial, const Port& total) {
+  if (!reducer.needs_totals()) return;
+  const Tuple before = body.input_layers(total, reducer.parts());
+  const auto [after, rest] = reducer.flush(before, body.input_layers(partial, reducer.parts()));
+  body.output_layers(total, after);
+  body.output_layers(partial, rest);
 }
 
 // A depth is the most additions to one partial sum. `flushed` stands for any that end with a flush.
 class Flusher {
  public:
-  static constexpr std::int64_t flushed = max_sum_depth + 1;
+  static constexpr std::int64_t flushed = Tuning::max_sum_depth + 1;
 
-  Flusher(const Buffer& buffer, std::int64_t elements, Context& context)
-      : buffer_(buffer), elements_(elements), context_(context) {}
+  Flusher(const Buffer& buffer, const Placement& placement, const Context& context)
+      : buffer_(buffer), placement_(placement), context_(context) {}
 
-  std::int64_t limit(std::vector<Step>& steps) {
+  std::int64_t limit(std::vector<Step>& steps) const {
     std::vector<std::int64_t> depths;
     std::int64_t total = 0;
     for (Step& step : steps) total += depths.emplace_back(limit(step));
-    if (total <= max_sum_depth) return total;
+    if (total <= Tuning::max_sum_depth) return total;
     for (std::size_t index = steps.size(); index-- > 0;) {
       if (depths[index] != 0 && depths[index] != flushed)
-        steps.emplace(steps.begin() + static_cast<std::ptrdiff_t>(index) + 1, flush());
+        steps.emplace(steps.begin() + static_cast<std::ptrdiff_t>(index) + 1, make_flush());
     }
     return flushed;
   }
 
  private:
-  const Nest& flush() {
-    if (!flush_) flush_ = over_all(buffer_, elements_, make_flush_body(buffer_, context_), context_);
-    return *flush_;
-  }
+  Nest make_flush() const { return over_all("flush the partial sums", buffer_, placement_, context_, flush); }
 
-  std::int64_t limit(Step& step) {
+  // A tile adds to a partial sum once; in a scan, once for each of its vectors there.
+  std::int64_t limit(Step& step) const {
     if (Region* region = step.region()) return limit(region->loops, region->flushes, limit(region->steps));
     Nest& nest = *step.nest();
-    return limit(nest.loops, nest.flushes, contains(nest.body->accumulated, buffer_.tensor) ? 1 : 0);
+    std::int64_t depth = contains(nest.body->accumulated, buffer_.tensor) ? 1 : 0;
+    for (const Loop& loop : nest.loops) {
+      if (loop.scan_rank > 0)
+        depth *= &loop == &nest.loops.back() ? ceil_div(loop.step, nest.body->code.lanes()) : loop.step;
+    }
+    return limit(nest.loops, nest.flushes, std::min(depth, Tuning::max_sum_depth));
   }
 
   // Sets the flush period of the loop at which the additions would pass the limit.
-  std::int64_t limit(std::vector<Loop>& loops, std::vector<Nest>& flushes, std::int64_t depth) {
+  std::int64_t limit(std::vector<Loop>& loops, std::vector<Nest>& flushes, std::int64_t depth) const {
     for (auto loop = loops.rbegin(); loop != loops.rend() && depth != 0 && depth != flushed; ++loop) {
       if (loop->strides[buffer_.tensor] != 0) continue;
       const std::int64_t trips =
           loop->extent.is_constant()
               ? ceil_div(loop->length(), loop->step)
-              : context_.assumptions.most(*loop) / loop->step + std::min(loop->step - 1, max_remainder_trips);
-      if (trips > max_sum_depth / depth) {
-        const auto period =
-            static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(max_sum_depth / depth)));
+              : context_.bounds.most(*loop) / loop->step + std::min(loop->step - 1, max_remainder_trips);
+      const std::int64_t period = Tuning::max_sum_depth / depth;
+      if (trips > period) {
         loop->flush_period = loop->flush_period == 0 ? period : std::min(period, loop->flush_period);
-        flushes.push_back(flush());
+        flushes.push_back(make_flush());
         return flushed;
       }
       depth *= std::max<std::int64_t>(trips, 1);
@@ -111,13 +95,26 @@ class Flusher {
   }
 
   const Buffer& buffer_;
-  std::int64_t elements_;
-  Context& context_;
-  std::optional<Nest> flush_;
+  const Placement& placement_;
+  const Context& context_;
 };
 
-// The one nest that adds to an accumulator, if each partial result is all in one of its tiles.
-Nest* sole_tile_of(std::vector<Step>& steps, int tensor) {
+// Calls `visit` with the accumulator as each nest that uses it knows it.
+template <class Visit>
+void for_each_use(std::vector<Step>& steps, int tensor, const Visit& visit) {
+  for (Step& step : steps) {
+    if (step.region() != nullptr) {
+      for_each_use(step.region()->steps, tensor, visit);
+      continue;
+    }
+    for (Accumulator& accumulator : step.nest()->accumulators) {
+      if (accumulator.tensor == tensor) visit(accumulator);
+    }
+  }
+}
+
+// The one nest that adds to an accumulator, if it holds each partial result in registers from first to last.
+Nest* sole_nest_of(std::vector<Step>& steps, int tensor) {
   Nest* sole = nullptr;
   for (Step& step : steps) {
     Nest* nest = step.nest();
@@ -126,37 +123,76 @@ Nest* sole_tile_of(std::vector<Step>& steps, int tensor) {
     sole = nest;
   }
   if (sole == nullptr || sole->tiling == Tiling::folded) return nullptr;
-  // A tile writes whole vectors, which must not overlap.
   const std::int64_t lanes = sole->body->code.lanes();
   const Loop& row = sole->loops.back();
-  const auto is_in_tile = [&](const Loop& loop) {
+  // A tile writes whole vectors, which must not overlap.
+  const auto keeps_in_registers = [&](const Loop& loop) {
     const Size stride = loop.strides[tensor];
-    return stride == 0 ? loop.is_unrolled() : &loop == &row || stride.is_multiple_of(lanes);
+    if (stride != 0) return &loop == &row || stride.is_multiple_of(lanes);
+    return loop.is_unrolled() ||
+           (&loop == sole->innermost_loop() && loop.flush_period == 0 && contains(sole->carried(), tensor));
   };
   const Accumulator& accumulator = sole->accumulator(tensor);
   const bool fills_all =
       accumulator.spacing == 1 && (row.strides[tensor] == 1 || accumulator.spread == lanes);
-  return fills_all && std::ranges::all_of(sole->loops, is_in_tile) ? sole : nullptr;
+  return fills_all && !accumulator.has_totals && std::ranges::all_of(sole->loops, keeps_in_registers)
+             ? sole
+             : nullptr;
 }
 
 }  // namespace
 
-void tend_accumulator(std::vector<Step>& steps, const Buffer& buffer, std::int64_t elements,
-                      Context& context) {
-  if (Nest* sole = sole_tile_of(steps, buffer.tensor)) {
-    std::ranges::find(sole->accumulators, buffer.tensor, &Accumulator::tensor)->starts_in_tile = true;
-    return;
+const Loop* Nest::innermost_loop() const {
+  const auto found =
+      std::find_if(loops.rbegin(), loops.rend(), [](const Loop& it) { return !it.is_unrolled(); });
+  return found != loops.rend() ? &*found : nullptr;
+}
+
+TensorSet Nest::carried() const {
+  const Loop* innermost = innermost_loop();
+  TensorSet tensors = innermost != nullptr ? body->accumulated & ~innermost->strides.non_zero() : 0;
+  const auto drop_overlapping = [&](const Loop& loop) {
+    for_each_member(tensors, [&](int it) {
+      tensors &= loop.strides[it].is_multiple_of(body->code.lanes()) ? tensors : ~only(it);
+    });
+  };
+  for (const Loop& loop : std::span(loops).first(loops.size() - 1)) {
+    if (loop.step > 1) drop_overlapping(loop);
   }
-  const auto is_sum = [&](std::int32_t node) { return is_floating_sum(context.problem.nodes[node]); };
-  const bool has_totals = std::ranges::any_of(buffer.nodes, is_sum) &&
-                          Flusher(buffer, elements, context).limit(steps) == Flusher::flushed;
-  for (Step& step : steps) {
-    if (step.nest() == nullptr) continue;
-    for (Accumulator& accumulator : step.nest()->accumulators)
-      accumulator.has_totals |= has_totals && accumulator.tensor == buffer.tensor;
+  drop_overlapping(streams);
+  return tensors;
+}
+
+void add_flushes(std::vector<Step>& steps, const PassSchedule& pass, std::span<const Placement> placements,
+                 bool of_block, const Context& context) {
+  for (std::size_t index = 0; index < placements.size(); ++index) {
+    const Buffer& buffer = pass.phases.buffers[index];
+    if (buffer.use == Buffer::Use::accumulator && pass.is_in_block(buffer) == of_block &&
+        std::ranges::any_of(buffer.values, needs_totals) &&
+        Flusher(buffer, placements[index], context).limit(steps) == Flusher::flushed) {
+      for_each_use(steps, buffer.tensor, [](Accumulator& it) { it.has_totals = true; });
+    }
   }
-  steps.emplace(steps.begin(),
-                over_all(buffer, elements, make_clearing_body(buffer, has_totals, context), context));
+}
+
+void add_starts(std::vector<Step>& steps, const PassSchedule& pass, std::span<const Placement> placements,
+                bool of_block, const Context& context) {
+  for (std::size_t index = 0; index < placements.size(); ++index) {
+    const Buffer& buffer = pass.phases.buffers[index];
+    if (buffer.use != Buffer::Use::accumulator || pass.is_in_block(buffer) != of_block) continue;
+    if (Nest* sole = sole_nest_of(steps, buffer.tensor)) {
+      std::ranges::find(sole->accumulators, buffer.tensor, &Accumulator::tensor)->starts_in_nest = true;
+      continue;
+    }
+    bool has_totals = false;
+    for_each_use(steps, buffer.tensor, [&](const Accumulator& it) { has_totals = it.has_totals; });
+    const auto clear = [&](Body& body, const Reducer& reducer, const Port& partial, const Port& total) {
+      body.output_layers(partial, reducer.start(body.code));
+      if (has_totals && reducer.needs_totals()) body.output_layers(total, reducer.start(body.code));
+    };
+    steps.emplace(steps.begin(),
+                  over_all("clear the partial results", buffer, placements[index], context, clear));
+  }
 }
 
 }  // namespace eltjit::jit

@@ -5,58 +5,18 @@
 namespace eltjit::jit {
 namespace {
 
-std::int64_t power_of_two_above(std::int64_t value) {
-  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(value)));
-}
-
-std::int64_t power_of_two_below(std::int64_t value) {
-  return static_cast<std::int64_t>(
-      std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(value, 1))));
-}
-
-// The points of the inner loops that lie inside `loop` in memory.
-std::int64_t points_inside(const Loop& loop, const Appetite& appetite) {
-  std::int64_t points = 1;
-  for (const Loop& inner : appetite.inner_loops) {
-    if (reach_of(inner, appetite.lead) < reach_of(loop, appetite.lead))
-      points = capped_product(points, inner.length());
-  }
-  return std::max<std::int64_t>(points, 1);
-}
-
-// Whether more indices of a loop leave threads enough blocks, and leave every tile and so every sum as it is.
-bool can_stream_rows(const Loop& loop, std::int64_t held, const Appetite& appetite) {
-  bool is_dense = false;
-  for_each_member(loop.strides.non_zero(),
-                  [&](int tensor) { is_dense = is_dense || loop.strides[tensor] == 1; });
-  const std::int64_t inside = points_inside(loop, appetite);
-  return !is_dense && held <= cache_line_bytes / 4 && inside >= Tuning::narrow_run_points &&
-         capped_product(held, inside) >= Tuning::block_points / 2 &&
-         loop.length() >= appetite.streams * Tuning::many_threads / 4;
-}
-
-// How many indices of a loop a block takes, beside the `held` points of the loops inside it: enough to hide
-// the waits between phases, and to read the memory in runs.
-std::int64_t share_of(const Loop& loop, std::int64_t held, const Appetite& appetite) {
-  const std::int64_t swept = std::max<std::int64_t>(capped_product(held, appetite.inner_points), 1);
-  const std::int64_t run = capped_product(held, points_inside(loop, appetite));
-  std::int64_t for_runs = ceil_div(Tuning::narrow_run_points, run);
-  if (!appetite.has_later_sweep || capped_product(for_runs, swept) > Tuning::points_in_l2)
-    for_runs = ceil_div(appetite.has_later_sweep ? Tuning::block_points / 8 : Tuning::block_points, run);
-  const std::int64_t for_streams = can_stream_rows(loop, held, appetite) ? appetite.streams : 1;
-  const std::int64_t wanted =
-      power_of_two_above(std::max({for_runs, for_streams, ceil_div(appetite.wanted_points, swept)}));
-  const std::int64_t fitting = std::max<std::int64_t>(appetite.room / held, 1);
-  if (loop.extent.is_constant() && loop.length() <= std::min(fitting, wanted + wanted / 2))
-    return loop.length();
-  return std::min(wanted, power_of_two_below(fitting));
+// How many of a loop's indices a block takes: a power of two, or else all.
+std::int64_t share_of(const Loop& loop, std::int64_t least, std::int64_t most) {
+  const std::int64_t wanted = power_of_two_below(2 * least - 1);
+  const bool takes_all = loop.extent.is_constant() && loop.length() <= std::min(most, wanted + wanted / 2);
+  return takes_all ? std::max<std::int64_t>(loop.length(), 1) : std::min(wanted, power_of_two_below(most));
 }
 
 // Blocks of the loops before `end`, which have all the `held` points of those from there on.
-void cut(Box box, std::size_t end, std::int64_t held, const Appetite& appetite, std::vector<Blocks>& all) {
+void cut(Box box, std::size_t end, std::int64_t held, const BlockSize& size, std::vector<Blocks>& all) {
   std::int64_t taken = 1;
   for (; end > 0; --end, held *= taken) {
-    taken = share_of(box.loops[end - 1], held, appetite);
+    taken = share_of(box.loops[end - 1], ceil_div(size.wanted, held), size.most / held);
     if (box.loops[end - 1].extent != taken) break;
   }
   const auto add = [&](Box block, std::size_t around) {
@@ -75,10 +35,9 @@ void cut(Box box, std::size_t end, std::int64_t held, const Appetite& appetite, 
   const Loop& left = rest.loops[end - 1];
   if (!left.extent.is_constant()) {
     // Long rows go one by one, which takes the least code. Anything else may be what fills the vectors.
-    const bool is_of_rows = points_inside(left, appetite) >= Tuning::narrow_run_points;
-    add(std::move(rest), is_of_rows ? end : end - 1);
+    add(std::move(rest), size.has_long_rows ? end : end - 1);
   } else if (left.extent != 0) {
-    cut(std::move(rest), end, held, appetite, all);
+    cut(std::move(rest), end, held, size, all);
   }
 }
 
@@ -94,33 +53,46 @@ std::int64_t chunks_of(const Loop& loop, std::int64_t count, int lead) {
 
 }  // namespace
 
-Appetite appetite_of(const Context& context, const Stage& stage, std::span<const Tensor> tensors,
-                     TensorSet among) {
-  Appetite appetite{lead_tensor(context.space, tensors, among)};
-  const AxisSet inner = stage.domain & ~stage.outer;
-  std::vector<Box> boxes = cover_space(context.space, tensors, among, inner);
-  if (!boxes.empty()) appetite.inner_loops = std::move(boxes[0].loops);
-  appetite.inner_points = context.assumptions.typical(context.space.points(inner));
-  appetite.has_later_sweep = stage.sweeps > 1;
-  if (stage.local.empty()) appetite.wanted_points = Tuning::staged_block_points;
-  return appetite;
+// From the innermost outer loop outward, a block takes enough indices to hide the waits between its phases,
+// and to read the lead in runs.
+std::int64_t choose_block_points(const Context& context, const Stage& stage) {
+  const int lead = context.facts.lead;
+  const auto loops_of = [&](AxisSet axes) {
+    std::vector<Box> boxes = cover_space(context.space, context.arguments, only(lead), axes);
+    std::vector<Loop> loops = boxes.empty() ? std::vector<Loop>{} : std::move(boxes[0].loops);
+    simplify(loops, lead);
+    return loops;
+  };
+  const std::vector<Loop> outer = loops_of(stage.outer);
+  const std::vector<Loop> inner = loops_of(stage.domain & ~stage.outer);
+  const std::int64_t row = context.bounds.typical(context.space.points(stage.domain & ~stage.outer));
+  const std::int64_t wanted = stage.has_later_sweep ? Tuning::block_points : Tuning::lone_sweep_points;
+  std::int64_t held = 1;
+  for (auto loop = outer.rbegin(); loop != outer.rend(); ++loop) {
+    std::int64_t inside = 1;  // The points of a row that lie between two of this loop's indices.
+    for (const Loop& it : inner)
+      inside = capped_product(inside, reach_of(it, lead) < reach_of(*loop, lead) ? it.length() : 1);
+    const std::int64_t run = std::max<std::int64_t>(capped_product(held, inside), 1);
+    const std::int64_t swept = std::max<std::int64_t>(capped_product(held, row), 1);
+    std::int64_t least = ceil_div(Tuning::narrow_run_points, run);
+    if (!stage.has_later_sweep || capped_product(least, swept) > Tuning::points_in_l2)
+      least = ceil_div(stage.has_later_sweep ? Tuning::block_points / 8 : Tuning::block_points, run);
+    // A lone sweep can then take several long rows in turn, and threads still have enough blocks.
+    if (!stage.has_later_sweep && !stage.local.empty() && inside >= Tuning::narrow_run_points &&
+        run >= Tuning::block_points / 2 &&
+        loop->length() >= Tuning::most_streams * Tuning::many_threads / 4) {
+      least = std::max(least, Tuning::most_streams);
+    }
+    const std::int64_t taken = share_of(*loop, std::max(least, ceil_div(wanted, swept)), unbounded);
+    held *= taken;
+    if (loop->extent != taken) break;
+  }
+  return scaled(held, context.target.departures.block_doublings);
 }
 
-void cut_into_blocks(Box box, const Appetite& appetite, std::vector<Blocks>& all) {
-  const std::size_t count = box.loops.size();
-  cut(std::move(box), count, 1, appetite, all);
-}
-
-Blocks foresee_blocks(const Context& context, const Stage& stage) {
-  const TensorSet all = only(static_cast<int>(context.arguments.size())) - 1;
-  const TensorSet lead = only(lead_tensor(context.space, context.arguments, all));
-  const Appetite appetite = appetite_of(context, stage, context.arguments, lead);
-  std::vector<Box> boxes = cover_space(context.space, context.arguments, lead, stage.outer);
-  if (boxes.empty()) return {};
-  simplify(boxes[0].loops, appetite.lead);
-  std::vector<Blocks> blocks;
-  cut_into_blocks(std::move(boxes[0]), appetite, blocks);
-  return std::move(blocks[0]);
+void cut_into_blocks(Box box, const BlockSize& size, std::vector<Blocks>& all) {
+  const std::size_t count = size.most == unbounded ? 0 : box.loops.size();
+  cut(std::move(box), count, 1, size, all);
 }
 
 std::vector<Chunks> cut_into_chunks(std::vector<Box> boxes, std::int64_t count, int lead) {

@@ -7,31 +7,23 @@
 
 namespace eltjit::jit {
 
+// How many points of the outer axes a block should have.
+std::int64_t choose_block_points(const Context& context, const Stage& stage);
+
 // `box` is one block, and `loops` go from block to block.
 struct Blocks {
   std::vector<Loop> loops;
   Box box;
 };
 
-// What decides a block's size.
-struct Appetite {
-  int lead = 0;
-  std::vector<Loop> inner_loops{};  // Those of the other axes.
-  std::int64_t inner_points = 1;
-  std::int64_t wanted_points = Tuning::block_points;
-  std::int64_t room = unbounded;  // The most outer points that the stack holds.
-  bool has_later_sweep = false;
-  std::int64_t streams = 1;  // Long rows that one sweep would like to take in turn.
+struct BlockSize {
+  std::int64_t wanted;
+  std::int64_t most;   // That the stack has room for. If that is `unbounded`, the box is one block.
+  bool has_long_rows;  // Each outer point is a run of its own in memory.
 };
 
-Appetite appetite_of(const Context& context, const Stage& stage, std::span<const Tensor> tensors,
-                     TensorSet among);
-
 // Appends the blocks that cover `box`.
-void cut_into_blocks(Box box, const Appetite& appetite, std::vector<Blocks>& all);
-
-// About what most of a stage's blocks are like, before its phases are known.
-Blocks foresee_blocks(const Context& context, const Stage& stage);
+void cut_into_blocks(Box box, const BlockSize& size, std::vector<Blocks>& all);
 
 struct Chunks {
   Loop loop;               // From chunk to chunk. It has one trip for the rest.

@@ -1,120 +1,155 @@
 #include "jit/plan/body.hpp"
 
-#include "jit/lower/conversions.hpp"
-#include "jit/operators/narrowing.hpp"
+#include "jit/operators/conversions.hpp"
 #include "jit/operators/operators.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <map>
 
 namespace eltjit::jit {
 namespace {
 
 using Kind = core::Node::Kind;
 
-// What the reader of an accumulator spends on combining the lanes of its partial results, roughly.
+// Roughly what it takes to merge the lanes of one part of a tuple, and to scan along them.
 constexpr int fold_cost = 16;
+constexpr int scan_cost = 4;
+
+const Binding* find(std::span<const Binding> bindings, std::int32_t node) {
+  const auto found = std::ranges::find(bindings, node, &Binding::node);
+  return found != bindings.end() ? &*found : nullptr;
+}
 
 // The nodes that `wanted` depend on, short of those that `given` hold.
-std::vector<bool> needed_nodes(const core::Problem& problem, std::span<const Binding> wanted,
-                               std::span<const Binding> given) {
-  std::vector<bool> needed(problem.nodes.size());
-  for (const Binding& binding : wanted) needed[binding.node] = true;
-  for (auto node = static_cast<std::int32_t>(needed.size()); node-- > 0;) {
-    if (!needed[node]) continue;
-    needed[node] = std::ranges::find(given, node, &Binding::node) == given.end();
-    for (const std::int32_t operand : problem.nodes[node].operands) {
-      if (operand >= 0 && needed[node]) needed[operand] = true;
-    }
-  }
+std::vector<bool> computed_nodes(const Context& context, std::span<const Binding> wanted,
+                                 std::span<const Binding> given) {
+  std::vector<bool> needed = nodes_of(wanted, context);
+  mark_operands(context.problem.nodes, needed, [&](std::int32_t node) {
+    const Binding* source = find(given, node);
+    return !(needed[node] = source == nullptr || source->is_scan());
+  });
   return needed;
 }
 
-Vec read(Body& body, const Binding& binding, const core::Node& node, Type working_type) {
-  Port port = binding.port;
-  if (port.is_counter && working_type == Type::s32) port.type = DType::s32;
-  if (binding.chunks == 1) return body.input(port);
-  std::vector<Vec> parts;
-  for (int chunk = 0; chunk < binding.chunks; ++chunk, ++port.layer) parts.push_back(body.input(port));
-  return Reducer{node.op, node.is_loose()}(parts);
-}
+class Computer {
+ public:
+  Computer(Body& body, const Context& context, const WorkingTypes& types, std::span<const Binding> given)
+      : body_(body), context_(context), types_(types), given_(given), values_(context.node_count()) {}
 
-void compute(Body& body, const core::Problem& problem, const std::vector<bool>& needed,
-             const WorkingTypes& types, std::span<const Binding> wanted, std::span<const Binding> given) {
-  std::vector<Vec> values(problem.nodes.size());
-  // Inputs are loaded where they are first used, which keeps them out of registers until then.
-  const auto value_of = [&](std::int32_t index) {
-    if (index < 0) return Vec{};
-    if (values[index]) return values[index];
-    const core::Node& node = problem.nodes[index];
-    const Binding binding = needed[index]
-                                ? Binding{index, {node.tensor(), problem.tensors[node.tensor()].type}}
-                                : *std::ranges::find(given, index, &Binding::node);
-    return values[index] = hold_as(read(body, binding, node, types[index]), node, types[index]);
-  };
-  for (std::size_t index = 0; index < needed.size(); ++index) {
-    const core::Node& node = problem.nodes[index];
-    if (!needed[index] || node.kind == Kind::input) continue;
-    const auto [a, b, c] = node.operands;
-    values[index] = lower_node_as(body.code, node, types[index], {value_of(a), value_of(b), value_of(c)},
-                                  problem.accuracy);
+  void run(const std::vector<bool>& is_computed, std::span<const Binding> wanted) {
+    for (std::int32_t index = 0; index < context_.node_count(); ++index) {
+      const core::Node& node = context_.node(index);
+      if (!is_computed[index] || node.kind == Kind::input) continue;
+      const std::array operands{value_of(node.operands[0]), value_of(node.operands[1]),
+                                value_of(node.operands[2])};
+      values_[index] =
+          node.kind == Kind::scan
+              ? body_.input_tuple(find(given_, index)->port, storable(operands[0], node.type))[0]
+              : lower_node_as(body_.code, node, types_[index], operands, context_.problem.accuracy);
+    }
+    for (const Binding& binding : wanted) {
+      if (binding.tuples > 0) {
+        body_.output_layers(binding.port, tuple_of(*find(given_, binding.node)));
+      } else {
+        const Vec value = value_of(binding.node);
+        body_.output(binding.port, value, value_of(binding.position));
+      }
+    }
+    body_.measure();
   }
-  for (const Binding& binding : wanted) body.output(binding.port, value_of(binding.node));
-  body.measure();
-}
 
-bool is_all_wide(const core::Problem& problem, const std::vector<bool>& needed, const WorkingTypes& types,
+ private:
+  // Inputs are loaded where they are first used, which keeps them out of registers until then.
+  Vec value_of(std::int32_t index) {
+    if (index < 0) return {};
+    if (!values_[index]) values_[index] = hold_as(read(index), context_.node(index), types_[index]);
+    return values_[index];
+  }
+
+  Vec read(std::int32_t index) {
+    const core::Node& node = context_.node(index);
+    if (node.kind == Kind::input) return body_.input({node.tensor(), context_.arguments[node.tensor()].type});
+    const Binding& source = *find(given_, index);
+    if (source.port.reducer || source.tuples > 0) return context_.reducer(index).finish(tuple_of(source));
+    Port port = source.port;
+    if (port.is_counter && types_[index] == Type::s32) port.type = DType::s32;
+    return body_.input(port);
+  }
+
+  const Tuple& tuple_of(const Binding& source) {
+    Tuple& tuple = tuples_[context_.owner(source.node)];
+    if (tuple[0]) return tuple;
+    if (source.port.reducer) return tuple = body_.input_tuple(source.port);
+    const Reducer reducer = context_.reducer(source.node);
+    std::vector<Tuple> chunks;
+    for (Port port = source.port; std::ssize(chunks) < source.tuples; port.layer += source.tuple_layers)
+      chunks.push_back(body_.input_layers(port, reducer.parts()));
+    return tuple = reducer.merge(chunks);
+  }
+
+  Body& body_;
+  const Context& context_;
+  const WorkingTypes& types_;
+  std::span<const Binding> given_;
+  std::vector<Vec> values_;
+  std::map<std::int32_t, Tuple> tuples_;
+};
+
+bool is_all_wide(const Context& context, const std::vector<bool>& is_computed,
                  std::span<const Binding> wanted, std::span<const Binding> given) {
   const auto has_wide_port = [](const Binding& binding) { return core::size_of(binding.port.type) == 8; };
   if (!std::ranges::all_of(wanted, has_wide_port) || !std::ranges::all_of(given, has_wide_port)) return false;
-  for (std::size_t index = 0; index < needed.size(); ++index) {
-    const core::Node& node = problem.nodes[index];
-    const bool takes_any_width =
-        node.kind == Kind::constant || (node.kind != Kind::input && is_mask(types[index]));
-    if (needed[index] && !takes_any_width && size_of(types[index]) != 8) return false;
+  for (std::int32_t index = 0; index < context.node_count(); ++index) {
+    const Kind kind = context.node(index).kind;
+    const Type type = context.facts.types[index];
+    const bool takes_any_width = kind == Kind::constant || (kind != Kind::input && is_mask(type));
+    if (is_computed[index] && !takes_any_width && size_of(type) != 8) return false;
   }
   return true;
 }
 
 }  // namespace
 
-Vec Reducer::identity(VectorCode& code, DType type) const {
-  const Vec zero = code.constant(value_type(type), 0);
-  if (op == Op::add) return zero;
-  if (core::is_floating(type)) return zero.constant(op == Op::max ? -HUGE_VAL : HUGE_VAL);
-  const std::uint64_t lowest = only(8 * core::size_of(type) - 1);
-  return zero.bits(op == Op::max ? lowest : lowest - 1);
+std::vector<bool> nodes_of(std::span<const Binding> bindings, const Context& context) {
+  std::vector<bool> marks(context.node_count());
+  for (const Binding& binding : bindings)
+    marks[binding.node] = marks[binding.position < 0 ? binding.node : binding.position] = true;
+  return marks;
 }
 
-Vec Reducer::operator()(Vec a, Vec b) const {
-  if (op == Op::add) return a + b;
-  if (op == Op::min) return minimum(a, b);
-  return is_loose ? raw_max(a, b) : maximum(a, b);
-}
-
-Vec Reducer::operator()(std::span<Vec> values) const {
-  for (std::size_t gap = 1; gap < values.size(); gap *= 2) {
-    for (std::size_t index = 0; index + gap < values.size(); index += 2 * gap)
-      values[index] = (*this)(values[index], values[index + gap]);
-  }
-  return values[0];
-}
-
-Vec Body::input(const Port& port) {
+Tuple Body::input_tuple(const Port& port, Vec scanned) {
   inputs.push_back(port);
   const Type type = loaded_type(port.type, lane_bytes);
-  const auto half = [&](int which) {
-    return code.append(
-        {.primitive = Primitive::input, .immediate = inputs.size() - 1, .type = type, .offset = which});
+  const auto half = [&](int number) {
+    return code.append({.primitive = Primitive::input,
+                        .operands = {scanned.id, -1, -1},
+                        .immediate = inputs.size() - 1,
+                        .type = type,
+                        .offset = number});
   };
-  const Vec low = half(0);
-  return code.is_wide(type) ? pair(low, half(1)) : low;
+  Tuple tuple{};
+  for (int part = 0; part < (port.reducer ? port.reducer->parts() : 1); ++part) {
+    const Vec low = half(2 * part);
+    tuple[part] = code.is_wide(type) ? pair(low, half(2 * part + 1)) : low;
+  }
+  return tuple;
 }
 
-void Body::output(const Port& port, Vec value) {
+Tuple Body::input_layers(Port port, int count) {
+  Tuple tuple{};
+  for (int part = 0; part < count; ++part, ++port.layer) tuple[part] = input(port);
+  return tuple;
+}
+
+void Body::output_layers(Port port, const Tuple& tuple) {
+  for (int part = 0; part < max_parts && tuple[part]; ++part, ++port.layer) output(port, tuple[part]);
+}
+
+void Body::output(const Port& port, Vec value, Vec position) {
   value =
       lane_bytes < 4 ? convert_value(value, loaded_type(port.type, lane_bytes)) : storable(value, port.type);
-  results.push_back({port, value.id, value.type});
+  if (position) position = convert_value(position, integer_type(size_of(value.type)));
+  results.push_back({port, value.id, value.type, position.id});
 }
 
 void Body::measure() {
@@ -130,16 +165,24 @@ void Body::measure() {
       pressure = std::max(pressure, ++live_count);
   };
   for (const Port& port : inputs) {
-    read |= only(port.tensor);
-    folded |= port.reducer ? only(port.tensor) : 0;
+    const bool is_scan = port.reducer && port.reducer->is_scan();
+    scans = scans || is_scan;
+    (is_scan ? accumulated : read) |= only(port.tensor);
+    folded |= port.reducer && !is_scan ? only(port.tensor) : 0;
     counters |= port.is_counter ? only(port.tensor) : 0;
-    cost += port.reducer ? fold_cost : converts(port) ? 1 : 0;
+    cost += is_scan ? scan_cost : port.reducer ? fold_cost * port.reducer->parts() : converts(port) ? 1 : 0;
   }
+  written = accumulated;
   for (const Result& result : results) {
     written |= only(result.port.tensor);
     accumulated |= result.port.reducer ? only(result.port.tensor) : 0;
     cost += converts(result.port) ? 5 : ceil_div(core::size_of(result.port.type), lane_bytes);
+    if (result.port.reducer) {
+      parts = std::max(parts, result.port.reducer->parts());
+      cost += result.port.reducer->update_cost();
+    }
     use(result.value, Need::usual);
+    use(result.position, Need::usual);
   }
   needed.reserve(instructions.size());
   for (auto value = static_cast<std::int32_t>(instructions.size()); value-- > 0;) {
@@ -160,25 +203,24 @@ void Body::measure() {
   if (folded != 0) pressure += 16;
 }
 
-Body make_body(const char* purpose, const core::Problem& problem, const Target& target,
-               std::span<const Binding> wanted, std::span<const Binding> given) {
-  const std::vector<bool> needed = needed_nodes(problem, wanted, given);
-  const WorkingTypes types = working_types(problem);
-  Body body(purpose, target, is_all_wide(problem, needed, types, wanted, given) ? 8 : 4);
-  compute(body, problem, needed, types, wanted, given);
+Body make_body(const char* purpose, const Context& context, std::span<const Binding> wanted,
+               std::span<const Binding> given) {
+  const std::vector<bool> is_computed = computed_nodes(context, wanted, given);
+  Body body(purpose, context.target, is_all_wide(context, is_computed, wanted, given) ? 8 : 4);
+  Computer(body, context, context.facts.types, given).run(is_computed, wanted);
   return body;
 }
 
-std::optional<Body> make_narrow_body(const core::Problem& problem, const Target& target,
-                                     std::span<const Binding> wanted) {
-  if (wanted.empty() || core::size_of(wanted[0].port.type) >= 4) return std::nullopt;
-  const std::vector<bool> needed = needed_nodes(problem, wanted, {});
+std::shared_ptr<const Body> make_narrow_body(const Context& context, std::span<const Binding> wanted) {
+  if (wanted.empty() || core::size_of(wanted[0].port.type) >= 4) return nullptr;
+  const std::vector<bool> is_computed = computed_nodes(context, wanted, {});
   std::vector<StoredNode> stored;
   for (const Binding& binding : wanted) stored.push_back({binding.node, binding.port.type});
-  const std::optional<WorkingTypes> types = stored_working_types(problem, needed, stored);
-  if (!types) return std::nullopt;
-  Body body("compute, unconverted", target, core::size_of(wanted[0].port.type));
-  compute(body, problem, needed, *types, wanted, {});
+  const std::optional<WorkingTypes> types = stored_working_types(context.problem, is_computed, stored);
+  if (!types) return nullptr;
+  const auto body =
+      std::make_shared<Body>("compute, unconverted", context.target, core::size_of(wanted[0].port.type));
+  Computer(*body, context, *types, {}).run(is_computed, wanted);
   return body;
 }
 

@@ -1,34 +1,22 @@
 // Bodies: what is done for one vector of points, whatever their place in memory.
 #pragma once
 
-#include "core/problem.hpp"
-#include "jit/plan/tensors.hpp"
-#include "jit/target.hpp"
-#include "jit/vector/operations.hpp"
+#include "jit/plan/context.hpp"
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
 namespace eltjit::jit {
 
-// How a reduction makes one value of two.
-struct Reducer {
-  Op op = Op::add;
-  bool is_loose = false;
-
-  Vec identity(VectorCode& code, DType type) const;
-  Vec operator()(Vec a, Vec b) const;
-  // By pairs, which rounds least. Overwrites the values.
-  Vec operator()(std::span<Vec> values) const;
-};
-
 // Where a body reads or writes.
 struct Port {
   int tensor = 0;
   DType type = DType::f32;
   int layer = 0;
-  // In an accumulator: a write goes into the partial results, and a read gives them all combined.
+  // In an accumulator: a write goes into the partial results, and a read gives them all merged.
+  // A scan reads with an operand, which it adds.
   std::optional<Reducer> reducer = std::nullopt;
   bool is_counter = false;
 };
@@ -37,6 +25,7 @@ struct Result {
   Port port;
   std::int32_t value = -1;
   Type type = Type::f32;
+  std::int32_t position = -1;  // For an argmax.
 };
 
 struct Body {
@@ -57,12 +46,19 @@ struct Body {
   TensorSet accumulated = 0;  // Those written that are accumulators.
   TensorSet folded = 0;       // Those read that are accumulators,
   TensorSet counters = 0;     // or counters.
-  int cost = 0;               // Instructions, with loads, stores and conversions, and without rare paths.
-  int pressure = 0;           // The most values live at once.
+  bool scans = false;
+  int parts = 1;     // Of the largest tuple that it adds to.
+  int cost = 0;      // Instructions, with loads, stores and conversions, and without rare paths.
+  int pressure = 0;  // The most values live at once.
 
   // Both convert between the port's type and its value type; `output` takes any.
-  Vec input(const Port& port);
-  void output(const Port& port, Vec value);
+  Vec input(const Port& port) { return input_tuple(port)[0]; }
+  void output(const Port& port, Vec value, Vec position = {});
+  // From an accumulator.
+  Tuple input_tuple(const Port& port, Vec scanned = {});
+  // A part in each layer, from the port's on.
+  Tuple input_layers(Port port, int count);
+  void output_layers(Port port, const Tuple& tuple);
   void measure();
 };
 
@@ -70,17 +66,23 @@ struct Body {
 struct Binding {
   std::int32_t node = -1;
   Port port;
-  int chunks = 1;  // A reduction may be given in so many parts, a layer each.
+  std::int32_t position = -1;  // The node of an argmax's positions.
+  // If not 0, the port has so many tuples of a reduction, `tuple_layers` apart, and not its result.
+  int tuples = 0;
+  int tuple_layers = 0;
+
+  bool is_scan() const { return port.reducer && port.reducer->is_scan(); }
 };
 
-// Computes `wanted`, reading `given` in place of computing them. Reductions, indices and extents must be
-// given.
-Body make_body(const char* purpose, const core::Problem& problem, const Target& target,
-               std::span<const Binding> wanted, std::span<const Binding> given = {});
+// Marks their nodes among all.
+std::vector<bool> nodes_of(std::span<const Binding> bindings, const Context& context);
 
-// The same bits on lanes of the stored type, where jit/operators/narrowing.hpp allows that.
-std::optional<Body> make_narrow_body(const core::Problem& problem, const Target& target,
-                                     std::span<const Binding> wanted);
+// Computes `wanted`, reading `given` in place of computing them. Barriers, indices and extents must be given.
+Body make_body(const char* purpose, const Context& context, std::span<const Binding> wanted,
+               std::span<const Binding> given);
+
+// The same bits on lanes of the stored type; null unless jit/operators/narrowing.hpp allows that.
+std::shared_ptr<const Body> make_narrow_body(const Context& context, std::span<const Binding> wanted);
 
 Body make_zero_body(const Port& port, const Target& target);
 

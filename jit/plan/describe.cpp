@@ -1,10 +1,17 @@
-// A plan in words.
-#include "jit/plan/plan.hpp"
+// A plan and its schedules in words.
+#include "jit/plan/schedule.hpp"
 
 #include <sstream>
 
 namespace eltjit::jit {
 namespace {
+
+std::string text_of_axes(AxisSet axes) {
+  std::string text = "{";
+  for_each_member(axes,
+                  [&](int axis) { text.append(text.size() > 1 ? ", " : "").append(std::to_string(axis)); });
+  return text + '}';
+}
 
 class Printer {
  public:
@@ -19,6 +26,32 @@ class Printer {
     print(region.loops, region.shared_loops, tensors, indent);
     for (const Step& step : region.steps)
       step.nest() != nullptr ? print(*step.nest(), indent) : print(*step.region(), indent);
+  }
+
+  void print(const PassSchedule& schedule, const Tuning& tuning) const {
+    const Stage& stage = schedule.stage;
+    const bool has_blocks = schedule.has_buffers_in_blocks() && !schedule.chunks[0].blocks.empty();
+    out_ << "  sweeps " << text_of_axes(stage.domain);
+    if (has_blocks)
+      out_ << ", in blocks of " << points_in(schedule.chunks[0].blocks[0].box.loops) << " along "
+           << text_of_axes(stage.outer);
+    if (stage.chunks > 1) out_ << ", in " << schedule.chunks[0].loop.length() << " chunks";
+    if (contains(schedule.phases.lasting, schedule.lead))
+      out_ << ", in the order of " << name_of(schedule.lead);
+    constexpr std::array distances{"L2", "the last cache", "memory"};
+    out_ << ", from " << distances[static_cast<std::size_t>(schedule.distance)];
+    const int streams =
+        (schedule.distance == Distance::memory ? tuning.in_memory : tuning.in_last_cache).streams;
+    if (schedule.distance != Distance::l2 && streams > 1) out_ << " in up to " << streams << " streams";
+    for (const Buffer& buffer : schedule.phases.buffers) {
+      constexpr std::array uses{" stages", " keeps", " accumulates"};
+      out_ << "\n  " << name_of(buffer.tensor) << uses[static_cast<std::size_t>(buffer.use)];
+      for (const Binding& value : buffer.values) out_ << " v" << value.node;
+      out_ << (schedule.is_in_block(buffer) ? " for a block" : " for all blocks");
+    }
+    if (!stage.saved.empty()) out_ << "\n  the workspace gets";
+    for (const std::int32_t node : stage.saved) out_ << " v" << node;
+    out_ << '\n';
   }
 
  private:
@@ -56,6 +89,7 @@ class Printer {
     if (nest.vector_loops > 1) out_ << ", rows folded into vectors";
     if (nest.transposed != 0) out_ << ", transposed in registers";
     if (nest.streams.extent != 1) out_ << ", in " << nest.streams.length() << " streams";
+    print_names(", carrying", nest.carried());
     print_names(", padding zeroed in", nest.zeroed);
     print_names(", streaming stores to", nest.streamed);
     for (const Prefetch& prefetch : nest.prefetches) {
@@ -85,6 +119,7 @@ std::string threads_of(const Pass& pass, const Target& target) {
 std::string describe(const Plan& plan, const Target& target) {
   std::ostringstream out;
   out.imbue(std::locale::classic());
+  if (plan.rewritten) out << "rewritten as\n" << core::describe_steps(*plan.rewritten);
   out << "tuning: " << target.tuning.name << '\n';
   for (const Variant& variant : plan.variants) {
     for (const Guard& guard : variant.guards)
@@ -95,8 +130,10 @@ std::string describe(const Plan& plan, const Target& target) {
     for (const Pass& pass : variant.passes) {
       out << "pass " << ++number << " of " << variant.passes.size() << ", on " << threads_of(pass, target)
           << '\n';
+      const Printer printer(out, pass, target);
+      printer.print(variant.schedule->passes[number - 1], target.tuning);
       if (pass.root.steps.empty()) out << "  nothing to do\n";
-      Printer(out, pass, target).print(pass.root, "  ");
+      printer.print(pass.root, "  ");
     }
     if (variant.workspace_bytes != 0) out << "workspace: " << text_of(variant.workspace_bytes) << " bytes\n";
   }

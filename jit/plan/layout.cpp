@@ -5,14 +5,13 @@
 
 namespace eltjit::jit {
 
-Layout::Layout(const Context& context, std::span<const Tensor> tensors, int lead, AxisSet axes,
-               bool is_bounded, std::span<const Loop> block)
-    : lanes_(context.lanes()), late_axis_(context.dataflow.late_axis) {
+Layout::Layout(const Context& context, const Tensor* lead, AxisSet axes, bool is_bounded,
+               std::span<const Loop> block, int lead_number)
+    : lanes_(context.lanes()), late_axis_(context.facts.late_axis) {
   for (int loop = static_cast<int>(block.size()); loop-- > 0;)
-    dimensions_.push_back({loop, {}, block[loop].length(), reach_of(block[loop], lead)});
+    dimensions_.push_back({loop, {}, block[loop].length(), reach_of(block[loop], lead_number)});
   for (int axis = context.space.rank; axis-- > 0;) {
-    if (contains(axes, axis))
-      add_axis(context, lead < std::ssize(tensors) ? &tensors[lead] : nullptr, axis, is_bounded);
+    if (contains(axes, axis)) add_axis(context, lead, axis, is_bounded);
   }
   std::erase_if(dimensions_, [](const Dimension& it) { return it.extent == 1 || it.extent == 0; });
   std::ranges::stable_sort(dimensions_, {}, &Dimension::reach);
@@ -20,8 +19,7 @@ Layout::Layout(const Context& context, std::span<const Tensor> tensors, int lead
 }
 
 void Layout::add_axis(const Context& context, const Tensor* lead, int axis, bool is_bounded) {
-  Size extent = context.space.dims[axis];
-  if (is_bounded && !extent.is_constant()) extent = round_up(context.assumptions.most(extent), lanes_);
+  const Size extent = is_bounded ? context.bounds.most(context.space.dims[axis]) : context.space.dims[axis];
   if (lead == nullptr || !contains(lead->axes, axis))
     return dimensions_.push_back({-1, {axis}, extent, INT64_MAX});
   for (const Digit& digit : lead->digits) {
@@ -40,8 +38,6 @@ void Layout::assign_strides(std::int64_t first) {
     if (dimension.copies != 0) elements_ = round_up(elements_ * dimension.copies, lanes_);
   }
 }
-
-void Layout::spread(std::int64_t count) { assign_strides(count); }
 
 bool Layout::Dimension::is_walked_by(std::int64_t loop_stride, std::int64_t loop_extent) const {
   const std::int64_t own = digit.stride.constant();
@@ -76,14 +72,17 @@ void Layout::align_rows() {
   }
 }
 
-void Layout::apply(std::vector<Tensor>& tensors, int tensor, std::span<Loop> block) const {
-  tensors[tensor].digits.clear();
+std::vector<Digit> Layout::digits() const {
+  std::vector<Digit> digits;
   for (const Dimension& dimension : dimensions_) {
-    if (dimension.block_loop >= 0) {
-      block[dimension.block_loop].strides.set(tensor, dimension.digit.stride);
-    } else {
-      tensors[tensor].digits.push_back(dimension.digit);
-    }
+    if (dimension.block_loop < 0) digits.push_back(dimension.digit);
+  }
+  return digits;
+}
+
+void Layout::set_strides(int tensor, std::span<Loop> block) const {
+  for (const Dimension& dimension : dimensions_) {
+    if (dimension.block_loop >= 0) block[dimension.block_loop].strides.set(tensor, dimension.digit.stride);
   }
 }
 

@@ -1,7 +1,7 @@
 // Where a buffer keeps its elements: densely, in the order in which the lead tensor lies in memory.
 #pragma once
 
-#include "jit/plan/dataflow.hpp"
+#include "jit/plan/context.hpp"
 
 #include <vector>
 
@@ -9,13 +9,14 @@ namespace eltjit::jit {
 
 class Layout {
  public:
-  // Over `axes` of the space, and over the loops of a block. `lead` is among `tensors`, if there is one.
-  // A bounded one has room for the longest run-time extents that the plan assumes, and so constant strides.
-  Layout(const Context& context, std::span<const Tensor> tensors, int lead, AxisSet axes, bool is_bounded,
-         std::span<const Loop> block = {});
+  Layout() = default;
+  // Over `axes` of the space, and over the loops of a block, in which `lead` has the number `lead_number`. A
+  // bounded one has room for the longest run-time extents, and so constant strides.
+  Layout(const Context& context, const Tensor* lead, AxisSet axes, bool is_bounded,
+         std::span<const Loop> block = {}, int lead_number = 0);
 
   // Gives each element so many neighbours.
-  void spread(std::int64_t count);
+  void spread(std::int64_t count) { assign_strides(count); }
   // Makes the elements that a loop visits neighbours, and gives them `copies` times their room in whole
   // vectors; with 0, just their own.
   void put_first(std::int64_t stride, std::int64_t extent, std::int64_t copies = 1);
@@ -25,8 +26,8 @@ class Layout {
   void align_rows();
 
   Size elements() const { return elements_; }
-  // Sets its digits, and its strides in the block's loops.
-  void apply(std::vector<Tensor>& tensors, int tensor, std::span<Loop> block = {}) const;
+  std::vector<Digit> digits() const;
+  void set_strides(int tensor, std::span<Loop> block) const;
 
  private:
   struct Dimension {
@@ -42,8 +43,8 @@ class Layout {
   void add_axis(const Context& context, const Tensor* lead, int axis, bool is_bounded);
   void assign_strides(std::int64_t first);
 
-  std::int64_t lanes_;
-  AxisSet late_axis_;
+  std::int64_t lanes_ = 1;
+  AxisSet late_axis_ = 0;
   std::vector<Dimension> dimensions_;  // Innermost first.
   Size elements_ = 1;
 };

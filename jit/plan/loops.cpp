@@ -115,7 +115,7 @@ std::vector<Box> one_point() {
 bool walks_on(const Loop& outer, const Loop& inner) {
   std::int64_t extent = 0;
   if ((inner.padded | outer.padded) != 0 ||
-      __builtin_mul_overflow(inner.extent.constant(), outer.extent.constant(), &extent)) {
+      __builtin_mul_overflow(inner.extent.constant_part(), outer.extent.constant_part(), &extent)) {
     return false;
   }
   for (int tensor = 0; tensor < std::max(outer.strides.count(), inner.strides.count()); ++tensor) {
@@ -188,8 +188,10 @@ void simplify(std::vector<Loop>& loops, int lead) {
   // Stable, and without the allocation of std::stable_sort.
   for (auto next = loops.begin(); next != loops.end(); ++next) {
     const std::int64_t reach = reach_of(*next, lead);
-    std::rotate(std::find_if(loops.begin(), next, [&](const Loop& it) { return reach_of(it, lead) < reach; }),
-                next, next + 1);
+    auto place =
+        std::find_if(loops.begin(), next, [&](const Loop& it) { return reach_of(it, lead) < reach; });
+    for (auto it = place; it != next && next->scan_rank > 0; ++it) place = it->scan_rank > 0 ? it + 1 : place;
+    std::rotate(place, next, next + 1);
   }
   for (std::size_t index = loops.size(); index-- > 1;) {
     Loop& inner = loops[index];

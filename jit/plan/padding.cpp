@@ -31,7 +31,7 @@ TensorSet zero_in_tiles(Pass& pass) {
 
 }  // namespace
 
-void zero_padding(Pass& pass, std::span<const int> outputs, Context& context) {
+void zero_padding(Pass& pass, std::span<const int> outputs, const Context& context) {
   const TensorSet zeroed = zero_in_tiles(pass);
   for (const int tensor : outputs) {
     if (contains(zeroed, tensor)) continue;
@@ -40,7 +40,9 @@ void zero_padding(Pass& pass, std::span<const int> outputs, Context& context) {
       if (!body)
         body = std::make_shared<Body>(make_zero_body({tensor, pass.tensors[tensor].type}, context.target));
       context.budget.spend(Budget::nest);
-      pass.root.steps.emplace_back(make_nest(std::move(box), body, tensor, context.target));
+      pass.root.steps.emplace_back(make_nest(std::move(box), body, tensor, context.target))
+          .nest()
+          ->zeroes_padding = true;
     }
   }
 }

@@ -1,12 +1,11 @@
 // Phases: the sweeps of a stage, and the scratch buffers through which they talk.
 //
-// A value's depth counts the stage's own reductions that it waits for. A phase computes the values of one
-// depth over one set of axes. What varies along fewer axes, such as a row's mean or a channel's sigmoid,
-// comes from a phase of its own, and so does a costly value that an earlier sweep had at hand.
+// A phase computes the values of one depth over one set of axes. What varies along fewer axes, such as a
+// row's mean or a channel's sigmoid, comes from a phase of its own, and so does a costly value that an
+// earlier sweep had at hand.
 #pragma once
 
 #include "jit/plan/body.hpp"
-#include "jit/plan/stages.hpp"
 #include "jit/plan/workspace.hpp"
 
 #include <memory>
@@ -22,7 +21,7 @@ struct Phase {
   std::shared_ptr<const Body> narrow_body{};  // The same on more lanes, if that can be done.
 };
 
-// A scratch tensor, with a layer for each value or two for each reduction.
+// A scratch tensor. A value takes one layer; a reduction one for each part, and as many again for totals.
 struct Buffer {
   enum class Use : std::uint8_t {
     staged,       // Values with fewer axes than their users.
@@ -33,9 +32,9 @@ struct Buffer {
   Use use = Use::staged;
   int tensor = 0;
   int depth = 0;
-  AxisSet swept = 0;                  // By the phase that adds to an accumulator.
-  std::vector<std::int32_t> nodes{};  // By layer.
-  int whole = 0;  // For an accumulator: another tensor for the same bytes, which no sweep's loop moves.
+  AxisSet swept = 0;  // By the phase that adds to an accumulator.
+  std::vector<Binding> values{};
+  int flat = 0;  // For an accumulator: another tensor for the same bytes, which no sweep's loop moves.
 };
 
 struct Phases {
@@ -46,8 +45,10 @@ struct Phases {
   std::vector<Phase> chunk_endings;  // Each stores one buffer of carried reductions.
 };
 
-// Records the stage's saved and carried reductions in the workspace. `kept_bytes` is the room for kept values
-// at one point of the outer axes.
-Phases make_phases(Context& context, const Stage& stage, Workspace& workspace, std::int64_t kept_bytes);
+// `chunks` is how many the stage before has left.
+Phases choose_phases(const Context& context, const Stage& stage, const Workspace& workspace, int chunks);
+
+// What the carried reductions leave of the stack for the kept values of a block.
+std::int64_t room_for_kept(const Context& context, const Stage& stage);
 
 }  // namespace eltjit::jit

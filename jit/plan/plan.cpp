@@ -1,102 +1,89 @@
 #include "jit/plan/plan.hpp"
 
-#include "jit/plan/pass.hpp"
-#include "jit/plan/threads.hpp"
-#include "jit/plan/traffic.hpp"
+#include "jit/plan/schedule.hpp"
 
 #include <algorithm>
 
 namespace eltjit::jit {
 namespace {
 
-// A variant whose passes do not yet know how far away their tensors are.
-struct Draft {
-  Variant variant;
-  std::vector<Size> points;  // Of each pass.
-  bool keeps_rows = false;   // It would gain from a guard on longer rows too.
-};
-
-Draft make_draft(Context& context) {
-  Draft draft;
-  Workspace workspace;
-  Stages stages(context);
-  while (const std::optional<Stage> stage = stages.next()) {
-    const Pass& pass = draft.variant.passes.emplace_back(make_pass(context, *stage, workspace));
-    draft.points.push_back(context.space.points(stage->domain));
-    draft.keeps_rows |= std::ranges::any_of(pass.tensors, [&](const Tensor& tensor) {
-      return tensor.kind == Tensor::Kind::scratch && tensor.axes == stage->domain;
-    });
+// Takes the first rows of run-time length to have at most `row_points`, so that they fit the stack and need
+// no flushes. Rows along the lanes count first. Short ones may also be too few to be worth chunks.
+Bounds bounds_on_rows(const Context& context, std::int64_t row_points) {
+  const bool is_short = row_points == Tuning::short_row_points;
+  Bounds bounds;
+  for (const bool along_lanes : {true, false}) {
+    for (const core::Node& node : context.problem.nodes) {
+      if (!node.combines_points() || ((node.axis_set() & context.facts.fastest_axis) != 0) != along_lanes)
+        continue;
+      const Size row = context.space.points(node.axis_set());
+      const std::int64_t columns = Bounds{}.most(context.space.points(node.axes & ~node.axis_set()));
+      if (bounds.guards.empty()) {
+        const bool may_be_chunked = is_short && !along_lanes && columns > 0 && columns != unbounded;
+        bounds.add(row, may_be_chunked ? std::min(row_points, (2 * Tuning::chunk_points - 1) / columns)
+                                       : row_points);
+      } else if (is_short && !along_lanes) {
+        bounds.add(row, Tuning::few_rows);
+      }
+    }
   }
-  draft.variant.workspace_bytes = workspace.finish(draft.variant.passes);
-  draft.variant.guards = context.assumptions.guards();
-  return draft;
+  return bounds;
 }
 
-// `distance` is that of the passes whose size comes at run time.
-Variant complete(Draft draft, Distance distance, const Space& space, const Target& target) {
-  for (std::size_t index = 0; index < draft.points.size(); ++index) {
-    Pass& pass = draft.variant.passes[index];
-    const double bytes = bytes_of(pass, space);
-    plan_traffic(pass, space, draft.points[index].is_constant() ? distance_of(bytes, target) : distance,
-                 target);
-    plan_threads(pass, draft.points[index], bytes, target);
-  }
-  return std::move(draft.variant);
+bool keeps_rows(const Schedule& schedule) {
+  return std::ranges::any_of(schedule.passes, [](const PassSchedule& pass) {
+    return std::ranges::count(pass.phases.buffers, Buffer::Use::kept, &Buffer::use) > 0;
+  });
 }
 
-// The most points with which the largest pass stays nearer than `bytes`.
-Guard guard_on_bytes(const Draft& draft, std::int64_t bytes, const Space& space) {
-  const auto largest = std::ranges::max_element(draft.points, {}, &Size::estimate);
-  const double each = bytes_of(draft.variant.passes[largest - draft.points.begin()], space) /
-                      static_cast<double>(largest->estimate());
-  return {*largest, static_cast<std::int64_t>(static_cast<double>(bytes) / std::max(each, 1.0))};
+// The most points with which the largest pass moves no more than `bytes`; none if no size comes at run time.
+std::optional<Guard> guard_on_bytes(const Context& context, const Schedule& schedule, std::int64_t bytes) {
+  const auto points_of = [&](const PassSchedule& pass) { return context.space.points(pass.stage.domain); };
+  const auto largest = std::ranges::max_element(schedule.passes, {}, [&](const PassSchedule& pass) {
+    return points_of(pass).is_constant() ? -1 : points_of(pass).estimate();
+  });
+  const Size points = points_of(*largest);
+  if (points.is_constant()) return std::nullopt;
+  const double each = std::max(largest->bytes / static_cast<double>(points.estimate()), 1.0);
+  return Guard{points, static_cast<std::int64_t>(static_cast<double>(bytes) / each)};
 }
 
-bool has_run_time_size(const Draft& draft) { return !std::ranges::all_of(draft.points, &Size::is_constant); }
+const Schedule& add_variant(Plan& plan, Context context, Bounds bounds, Distance distance) {
+  context.bounds = std::move(bounds);
+  const auto schedule = std::make_shared<const Schedule>(choose_schedule(context, distance));
+  Variant& variant =
+      plan.variants.emplace_back(Variant{context.bounds.guards, schedule, {}, schedule->workspace_bytes});
+  for (const PassSchedule& pass : schedule->passes) variant.passes.push_back(build_pass(context, pass));
+  return *schedule;
+}
 
 }  // namespace
 
-// With run-time extents there are variants for short rows, long rows and any rows, as far as these differ.
-// Where they do not, there are variants for the caches and for the memory instead.
-Plan make_plan(const core::Problem& problem, const Target& target, Budget& budget) {
-  Plan plan{problem.slots != 0 ? std::make_shared<Unknowns>() : nullptr, {}};
+// With run-time extents there are variants for short rows, long rows and any rows. Where no row has a
+// run-time length, there are variants for the caches and for the memory instead.
+Plan make_plan(const core::Problem& problem, const Target& target, const Room& room, Budget& budget) {
+  Plan plan{problem.slots != 0 ? std::make_shared<Unknowns>() : nullptr};
   const Space space = space_of(problem, plan.unknowns.get());
   const std::vector<Tensor> arguments = argument_tensors(problem, plan.unknowns.get());
-  const Dataflow dataflow = make_dataflow(problem, space, arguments, target);
-  const auto draft_for = [&](std::int64_t row_points) {
-    Context context{dataflow.rewritten ? *dataflow.rewritten : problem,
-                    target,
-                    space,
-                    arguments,
-                    dataflow,
-                    budget,
-                    Assumptions(row_points)};
-    return make_draft(context);
-  };
-  const auto add = [&](Draft draft, Distance distance) {
-    plan.variants.push_back(complete(std::move(draft), distance, space, target));
-  };
+  const Rewritten facts = rewrite(problem, space, arguments, target, room);
+  plan.rewritten = facts.problem;
+  const Context context{
+      facts.problem ? *facts.problem : problem, facts, space, arguments, target, room, budget};
 
-  Draft draft = draft_for(Tuning::short_row_points);
-  if (!draft.variant.guards.empty()) {
-    const bool keeps_rows = draft.keeps_rows;
-    add(std::move(draft), Distance::l2);
-    if (keeps_rows) add(draft_for(Tuning::long_row_points), Distance::l2);
-    add(draft_for(0), Distance::last_cache);
-  } else if (has_run_time_size(draft)) {
-    Draft near = draft;
-    const bool walks_last_cache = target.tuning.in_last_cache.streams > 1;
-    near.variant.guards.push_back(
-        guard_on_bytes(draft, walks_last_cache ? target.l2_bytes : target.last_cache_share(), space));
-    add(std::move(near), Distance::l2);
-    if (walks_last_cache) {
-      Draft middle = draft;
-      middle.variant.guards.push_back(guard_on_bytes(draft, target.last_cache_share(), space));
-      add(std::move(middle), Distance::last_cache);
+  const Schedule& first =
+      add_variant(plan, context, bounds_on_rows(context, Tuning::short_row_points), Distance::l2);
+  if (!plan.variants[0].guards.empty()) {
+    if (keeps_rows(first))
+      add_variant(plan, context, bounds_on_rows(context, Tuning::long_row_points), Distance::l2);
+    add_variant(plan, context, {}, Distance::last_cache);
+  } else if (const std::optional<Guard> in_cache =
+                 guard_on_bytes(context, first, target.last_cache_share())) {
+    if (target.tuning.in_last_cache.streams > 1) {
+      plan.variants[0].guards = {*guard_on_bytes(context, first, target.l2_bytes)};
+      add_variant(plan, context, {}, Distance::last_cache);
     }
-    add(std::move(draft), Distance::memory);
-  } else {
-    add(std::move(draft), Distance::l2);
+    plan.variants.back().guards = {*in_cache};
+    add_variant(plan, context, {}, Distance::memory);
   }
   return plan;
 }

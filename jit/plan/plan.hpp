@@ -1,11 +1,10 @@
-// The plan: which loops run which bodies. Plain data, made without generating any code.
+// The plan: which loops run which bodies. Plain data, built from a schedule without generating any code.
 #pragma once
 
 #include "core/problem.hpp"
 #include "jit/plan/body.hpp"
-#include "jit/plan/limits.hpp"
 #include "jit/plan/loops.hpp"
-#include "jit/schedule.hpp"
+#include "jit/run_order.hpp"
 #include "jit/target.hpp"
 
 #include <memory>
@@ -29,14 +28,13 @@ struct Prefetch {
   std::optional<Size> bytes_ahead;
 };
 
-// How the partial results of reductions lie in a scratch tensor. Each reduction has a layer of them, and then
-// a layer for totals.
+// How the partial results of reductions lie in each layer of a scratch tensor.
 struct Accumulator {
   int tensor = 0;
   std::int64_t spread = 1;   // Partial results for each element of a reduction,
   std::int64_t spacing = 1;  // and how far apart they are.
   bool has_totals = false;
-  bool starts_in_tile = false;  // Each partial result is all in one tile, so none needs clearing.
+  bool starts_in_nest = false;  // Its one nest stores each partial result just once, so none needs clearing.
 };
 
 // Loops around a tile: the points of one step of every loop, unrolled.
@@ -52,6 +50,7 @@ struct Nest : Box {
   std::vector<Nest> flushes{};              // Run by loops with a `flush_period`.
   int shared_loops = 0;                     // Threads divide the points of so many outer loops.
   bool is_for_every_task = false;           // It only stages values, which each thread needs for itself.
+  bool zeroes_padding = false;              // It does nothing else.
 
   Loop streams{};          // Each tile is done at all of this loop's indices in turn.
   TensorSet zeroed = 0;    // Outputs whose padding the tile writes, by its vectors or after them.
@@ -62,6 +61,11 @@ struct Nest : Box {
 
   // Tensors whose padding the tile's vectors run into: they may read it, and write it as zeros.
   TensorSet padded() const { return vector_loops == 1 ? loops.back().padded : 0; }
+  // The last loop that is not wholly unrolled.
+  const Loop* innermost_loop() const;
+  // The accumulators on which that loop stays, and which it therefore holds in registers; but none whose
+  // vectors overlap.
+  TensorSet carried() const;
   const Accumulator& accumulator(int tensor) const {
     return *std::ranges::find(accumulators, tensor, &Accumulator::tensor);
   }
@@ -71,8 +75,8 @@ struct Step;
 
 // Steps that run in turn inside common loops, and talk through scratch tensors.
 struct Region {
-  std::vector<Loop> loops;
-  std::vector<Step> steps;
+  std::vector<Loop> loops{};
+  std::vector<Step> steps{};
   std::vector<Nest> flushes{};  // Run by loops with a `flush_period`.
   bool reduces = false;         // Then one thread must do all that is inside its loops.
   int shared_loops = 0;         // Threads divide the points of so many outer loops,
@@ -115,27 +119,31 @@ void for_each_nest(AnyRegion& region, const Visit& visit, const Surroundings* ou
 // What threads can do at once, between two waits for all of them.
 struct Pass {
   std::vector<Tensor> tensors;  // The kernel's arguments come first.
-  Region root;
+  Region root{};
   std::int64_t scratch_bytes = 0;
   TensorSet streamed = 0;
   bool is_shared = false;
-  Tasks tasks;
+  Tasks tasks{};
 };
+
+struct Schedule;
 
 // The plan for some run-time extents, or for the only ones.
 struct Variant {
   std::vector<Guard> guards;
+  std::shared_ptr<const Schedule> schedule;  // From which the passes were built.
   std::vector<Pass> passes;
   Size workspace_bytes = 0;
 };
 
 struct Plan {
-  std::shared_ptr<Unknowns> unknowns;  // Null if no value comes at run time.
-  std::vector<Variant> variants;       // The first whose guards hold is taken. The last has none.
+  std::shared_ptr<Unknowns> unknowns;                // Null if no value comes at run time.
+  std::shared_ptr<const core::Problem> rewritten{};  // Null if the problem served as it was given.
+  std::vector<Variant> variants{};  // The first whose guards hold is taken. The last has none.
 };
 
-// Throws Error, with the code `unsupported`, where `generate` does.
-Plan make_plan(const core::Problem& problem, const Target& target, Budget& budget);
+// Throws Error, with the code `unsupported`, where `generate` does, and DoesNotFit.
+Plan make_plan(const core::Problem& problem, const Target& target, const Room& room, Budget& budget);
 
 std::string describe(const Plan& plan, const Target& target);
 

@@ -1,6 +1,6 @@
 #include "jit/plan/shapes.hpp"
 
-#include "jit/lower/places.hpp"
+#include "jit/vector/places.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -27,16 +27,16 @@ bool suits(const Nest& nest, const Loop& loop, TensorSet accumulators) {
 
 class Chooser {
  public:
-  Chooser(const Nest& nest, TensorSet unsettled, const Target& target)
+  Chooser(const Nest& nest, TensorSet movable, const Target& target)
       : nest_(nest),
         loops_(nest.loops),
         body_(*nest.body),
         target_(target),
         unit_(target),
         lanes_(unit_.bytes / body_.lane_bytes),
-        settled_(body_.accumulated & ~unsettled),
+        fixed_(body_.accumulated & ~movable),
         accessed_((body_.read | body_.written) & ~body_.accumulated & ~body_.folded & ~body_.counters &
-                  ~unsettled) {
+                  ~movable) {
     // The order in which a sum adds depends on the ISA alone.
     if (body_.accumulated != 0) unit_.has_vbmi = false;
   }
@@ -48,11 +48,11 @@ class Chooser {
     for (std::size_t index = loops_.size(); index-- > 0;) {
       if (best_.cost < Shape::never && inside >= short_run && loops_[index + 1].strides[nest_.lead] != 0)
         break;
-      if (suits(nest_, loops_[index], settled_)) consider({index, index}, 1);
+      if (loops_[index].scan_rank <= 1 && suits(nest_, loops_[index], fixed_)) consider({index, index}, 1);
       inside = std::min(inside, short_run) * std::min(loops_[index].length(), short_run);
     }
     if (best_.cost == Shape::never) return std::nullopt;
-    if (settled_ == 0) consider_folds();
+    if (fixed_ == 0 && !body_.scans) consider_folds();
     return best_;
   }
 
@@ -136,7 +136,8 @@ class Chooser {
       double repetitions = 1;
       for (const Loop& loop : loops_)
         repetitions *= loop.strides[tensor] == 0 ? static_cast<double>(loop.length()) : 1;
-      cost += lane_fold_cost / repetitions;
+      cost +=
+          lane_fold_cost * body_.parts / (body_.scans ? std::min<double>(repetitions, lanes_) : repetitions);
     });
     return cost;
   }
@@ -182,7 +183,9 @@ class Chooser {
     const Size run = row.strides[tensor] == 1 ? row.extent : 1;
     if (run.estimate() >= cache_line_bytes / size_of(tensor)) return std::nullopt;
     for (std::size_t loop = 0; loop < loops_.size(); ++loop) {
-      if (loops_[loop].strides[tensor] == run && (loop < shape.first || loop > shape.last)) return loop;
+      if (loops_[loop].strides[tensor] == run && loops_[loop].scan_rank <= 1 &&
+          (loop < shape.first || loop > shape.last))
+        return loop;
     }
     return std::nullopt;
   }
@@ -227,7 +230,7 @@ class Chooser {
         const Size stride = loops_[loop].strides[tensor];
         const std::int64_t index = loop == shape.first ? rest : rest % loops_[loop].length();
         if (loop != shape.first) rest /= loops_[loop].length();
-        place.offset += stride.constant() * index;
+        place.offset += stride.constant_part() * index;
         if (!stride.is_constant())
           place.pointer = static_cast<int>(place.pointer * loops_[loop].length() + index);
       }
@@ -258,15 +261,15 @@ class Chooser {
   const Target& target_;
   VectorUnit unit_;
   int lanes_;
-  TensorSet settled_;
+  TensorSet fixed_;
   TensorSet accessed_;  // The tensors that are loaded or stored lane by lane.
   Shape best_;
 };
 
 }  // namespace
 
-std::optional<Shape> choose_shape(const Nest& nest, TensorSet unsettled, const Target& target) {
-  return Chooser(nest, unsettled, target).run();
+std::optional<Shape> choose_shape(const Nest& nest, TensorSet movable, const Target& target) {
+  return Chooser(nest, movable, target).run();
 }
 
 }  // namespace eltjit::jit

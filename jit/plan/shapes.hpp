@@ -23,8 +23,8 @@ struct Shape {
   double cost = never;       // Instructions a point.
 };
 
-// The cheapest, for sorted loops; none if no loop suits the accumulators. The buffers that are `unsettled`
+// The cheapest, for sorted loops; none if no loop suits the accumulators. The buffers that are `movable`
 // will be laid out to suit the choice.
-std::optional<Shape> choose_shape(const Nest& nest, TensorSet unsettled, const Target& target);
+std::optional<Shape> choose_shape(const Nest& nest, TensorSet movable, const Target& target);
 
 }  // namespace eltjit::jit

@@ -3,46 +3,233 @@
 #include "jit/plan/blocks.hpp"
 
 #include <algorithm>
+#include <set>
 #include <tuple>
-#include <utility>
 
 namespace eltjit::jit {
 namespace {
 
 using core::Node;
+using Nodes = std::vector<std::int32_t>;
 
-// Each kind of reduction in a pass takes two of its tensors.
-constexpr std::size_t max_kinds = 8;
-constexpr std::size_t max_reductions = 64;
+bool has(const Nodes& list, std::int32_t node) { return std::ranges::count(list, node) > 0; }
 
-// The partial results of a reduction take at most so many bytes for each of its elements.
-std::int64_t partial_bytes(const Context& context, const Node& reduction) {
-  const bool is_spread = (reduction.axis_set() & context.dataflow.fastest_axis) != 0;
-  return is_spread ? vector_bytes(context.target.isa) : core::size_of(reduction.type);
+// What is still to be done, between two stages.
+struct Work {
+  std::vector<bool> is_pending;  // For each node, whether it is a barrier that no stage has yet.
+  TensorSet unwritten = 0;
+  Nodes in_workspace{};
+};
+
+// Which nodes wait for a pending barrier, other than those that are `done`.
+std::vector<bool> waiting_nodes(const Context& context, const Work& work, const Nodes& done = {}) {
+  std::vector<bool> waits = work.is_pending;
+  for (const std::int32_t node : done) waits[node] = false;
+  for (std::int32_t index = 0; index < context.node_count(); ++index)
+    for_each_operand(context.node(index), [&](std::int32_t it) { waits[index] = waits[index] || waits[it]; });
+  return waits;
+}
+
+// Of the barriers that can start, the one that most others wait for. Of equals, a reduction along the fastest
+// axis lets the others be carried.
+std::optional<std::int32_t> choose_seed(const Context& context, const Work& work) {
+  if (std::ranges::count(work.is_pending, true) == 0) return std::nullopt;
+  const std::vector<bool> waits = waiting_nodes(context, work);
+  std::vector<int> heights(waits.size());
+  for_each_member(work.unwritten, [&](int tensor) {
+    if (context.arguments[tensor].axes == context.space.axes) heights[context.value_of(tensor)] = 1;
+  });
+  std::tuple best(-1, false, 0);
+  for (std::int32_t index = context.node_count(); index-- > 0;) {
+    const Node& node = context.node(index);
+    const int height = heights[index] + (work.is_pending[index] ? 1 : 0);
+    bool can_start = work.is_pending[index];
+    for_each_operand(node, [&](std::int32_t operand) {
+      heights[operand] = std::max(heights[operand], height);
+      can_start = can_start && !waits[operand];
+    });
+    const bool is_along_lanes = is_reduction(node) && (node.axis_set() & context.facts.fastest_axis) != 0;
+    if (can_start) best = std::max(best, {height, is_along_lanes, -index});
+  }
+  return -std::get<2>(best);
+}
+
+// An output that spans the space may replace an input. So all such are written together, and only once no
+// later stage can read an input that spans it.
+void add_outputs(const Context& context, const Work& work, Stage& stage, bool may_grow) {
+  const AxisSet all = context.space.axes;
+  const std::vector<bool> waits = waiting_nodes(context, work, stage.local);
+  const auto fits = [&](int tensor) {
+    const AxisSet axes = context.arguments[tensor].axes;
+    return !waits[context.value_of(tensor)] && is_within(stage.outer, axes) &&
+           (may_grow || is_within(axes, stage.domain));
+  };
+  bool is_last = true;
+  for_each_member(work.unwritten, [&](int tensor) {
+    if (context.arguments[tensor].axes == all) is_last = is_last && fits(tensor);
+  });
+  for (std::int32_t index = 0; index < context.node_count(); ++index) {
+    if (!work.is_pending[index] || has(stage.local, index) || has(stage.carried, index)) continue;
+    const Node& node = context.node(index);
+    is_last = is_last && context.node(node.combines_points() ? node.operands[0] : index).axes != all;
+  }
+  for_each_member(work.unwritten, [&](int tensor) {
+    const AxisSet axes = context.arguments[tensor].axes;
+    if (axes == all ? !is_last : !fits(tensor)) return;
+    stage.outputs.push_back(tensor);
+    stage.domain |= axes;
+  });
+}
+
+// The most stack that the partial results of some reductions take, at one point of the outer axes.
+std::int64_t partial_bytes(const Context& context, const Nodes& reductions, AxisSet outer) {
+  std::int64_t bytes = 0;
+  for (const std::int32_t index : reductions) {
+    const Node& node = context.node(index);
+    const Reducer reducer = context.reducer(index);
+    const bool fills_vectors = (node.axis_set() & context.facts.fastest_axis) != 0;
+    const int each = fills_vectors ? vector_bytes(context.target.isa) : core::size_of(reducer.type);
+    if (context.owner(index) == index)
+      bytes += capped_product(context.bounds.most_on_stack(context.space, node.axes & ~outer),
+                              reducer.parts() * each);
+  }
+  return bytes;
+}
+
+bool has_room(const Context& context, const Stage& stage) {
+  std::set<std::tuple<int, AxisSet, AxisSet, DType>> accumulators;
+  std::size_t reductions = 0;
+  for (const Nodes* list : {&stage.local, &stage.carried}) {
+    for (const std::int32_t index : *list) {
+      const Node& node = context.node(index);
+      accumulators.emplace(stage.depths[index], node.axes, node.axis_set(), context.reducer(index).type);
+      reductions += context.owner(index) == index ? 1 : 0;
+    }
+  }
+  return reductions <= context.room.reductions && accumulators.size() <= context.room.accumulators &&
+         partial_bytes(context, stage.local, stage.outer) <= context.room.row_bytes &&
+         partial_bytes(context, stage.carried, stage.outer) <= context.room.carried_bytes;
+}
+
+// The chunks depend on the problem alone, so that the bits do not depend on the threads.
+std::int64_t count_chunks(const Context& context, const Stage& stage) {
+  std::int64_t bytes = 1;
+  for (const std::int32_t node : stage.carried) {
+    const Reducer reducer = context.reducer(node);
+    const std::int64_t points = context.bounds.most_on_stack(context.space, context.node(node).axes);
+    if (context.owner(node) == node)
+      bytes += capped_product(points, reducer.parts() * core::size_of(reducer.type));
+  }
+  const Size points = context.space.points(stage.domain);
+  const Size rows = context.space.points(stage.outer);
+  if (stage.carried.empty() || (!rows.is_constant() && context.bounds.most(rows) <= Tuning::few_rows))
+    return 1;
+  // What does not divide evenly makes one more.
+  const std::int64_t count =
+      std::min({points.is_constant() ? Tuning::many_threads : Tuning::many_threads / 4,
+                context.bounds.most(points) / Tuning::chunk_points, context.room.chunk_bytes / bytes - 1});
+  return power_of_two_below(count);
+}
+
+// The seed, and each further reduction that can share these outer axes while there is room.
+Stage reducing_stage(const Context& context, const Work& work, std::int32_t seed, AxisSet outer) {
+  Stage stage{.outer = outer, .domain = domain_of(context.node(seed))};
+  stage.depths.resize(context.node_count());
+  stage.depths[seed] = 1;
+  (is_within(outer, context.node(seed).axes) ? stage.local : stage.carried).push_back(seed);
+  // With few blocks, threads would gain more from a further pass than the cache does from joining this one.
+  const bool may_grow = context.space.points(outer).estimate() >= Tuning::many_threads;
+  std::vector<bool> waits(context.node_count());
+  for (std::int32_t index = 0; index < context.node_count(); ++index) {
+    const Node& node = context.node(index);
+    if (context.is_barrier(index) && !work.is_pending[index]) continue;
+    for_each_operand(node, [&](std::int32_t operand) {
+      waits[index] = waits[index] || waits[operand];
+      stage.depths[index] =
+          std::max(stage.depths[index], stage.depths[operand] + (is_reduction(node) ? 1 : 0));
+    });
+    if (!work.is_pending[index] || waits[index]) continue;
+    const bool is_local = is_within(outer, node.axes);
+    Nodes& list = is_local ? stage.local : stage.carried;
+    const bool suits = is_reduction(node) && (is_local || is_within(outer, node.axis_set())) &&
+                       (may_grow || is_within(domain_of(node), stage.domain));
+    if (suits && index != seed && (context.owner(index) == index || has(list, context.owner(index)))) {
+      list.push_back(index);
+      if (context.owner(index) == index && !has_room(context, stage)) list.pop_back();
+    }
+    waits[index] = !has(stage.local, index);
+    if (!has(list, index)) continue;
+    stage.domain |= domain_of(node);
+    stage.has_later_sweep |=
+        stage.depths[index] > 1 && is_within(domain_of(context.node(seed)), domain_of(node));
+  }
+  add_outputs(context, work, stage, may_grow);
+  for (const int tensor : stage.outputs)
+    stage.has_later_sweep |=
+        context.arguments[tensor].axes == stage.domain && stage.depths[context.value_of(tensor)] > 0;
+  stage.block_points = choose_block_points(context, stage);
+  stage.chunks = count_chunks(context, stage);
+  return stage;
+}
+
+// The seed is local, unless that leaves threads too few blocks, and chunks cost little or the blocks would
+// not stay in the cache anyway.
+Stage stage_around(const Context& context, const Work& work, std::int32_t seed) {
+  const Node& node = context.node(seed);
+  Stage local = reducing_stage(context, work, seed, node.axes & ~context.facts.late_axis);
+  const std::int64_t points = context.bounds.most(context.space.points(local.domain));
+  const Size rows = context.space.points(local.outer);
+  if (!rows.is_constant() || points < 2 * Tuning::chunk_points) return local;
+  const std::int64_t blocks = std::max<std::int64_t>(rows.constant() / local.block_points, 1);
+  // Chunks give each sweep a pass of its own, so the sweeps no longer share the cache.
+  const std::int64_t cached = std::max(2 * Tuning::chunk_points, Tuning::points_in_l2 * blocks / 8);
+  const bool is_local =
+      blocks > Tuning::many_threads / 2 || (local.has_later_sweep && points / blocks <= cached);
+  if (is_local != context.target.departures.takes_other_passes) return local;
+  Stage chunked = reducing_stage(context, work, seed, node.axis_set());
+  return has_room(context, chunked) && (is_local || chunked.chunks >= 2 * blocks) ? chunked : local;
+}
+
+Stage scanning_stage(const Context& context, const Work& work, std::int32_t scan) {
+  const Node& node = context.node(scan);
+  Stage stage{.outer = node.axes & ~node.axis_set(), .domain = node.axes, .local = {scan}};
+  add_outputs(context, work, stage, false);
+  stage.block_points = choose_block_points(context, stage);
+  return stage;
+}
+
+Stage combining_stage(const Context& context, const Work& work, const Nodes& carried) {
+  Stage stage{.combined = carried};
+  const std::vector<bool> waits = waiting_nodes(context, work, carried);
+  for (const std::int32_t node : carried) stage.domain |= context.node(node).axes;
+  for_each_member(work.unwritten, [&](int tensor) {
+    const auto has_axes = [&](std::int32_t node) {
+      return context.node(node).axes == context.arguments[tensor].axes;
+    };
+    if (!waits[context.value_of(tensor)] && std::ranges::any_of(carried, has_axes))
+      stage.outputs.push_back(tensor);
+  });
+  return stage;
 }
 
 // The axes of the values that are most worth computing once, onto the stack; none if no value is. Hoisting
 // cannot lift a value that varies along the innermost loop, as a channel's sigmoid does in nhwc.
 AxisSet staged_axes(const Context& context, const Stage& stage) {
-  const Dataflow& flow = context.dataflow;
   const auto is_candidate = [&](const Node& node) {
     return node.kind != Node::Kind::input && node.axes != 0 && node.axes != stage.domain;
   };
   if (std::ranges::none_of(context.problem.nodes, is_candidate)) return 0;
-  std::vector<bool> is_needed(context.problem.nodes.size());
-  for (const int tensor : stage.outputs) is_needed[context.problem.tensors[tensor].value] = true;
+  std::vector<bool> is_needed(context.node_count());
+  for (const int tensor : stage.outputs) is_needed[context.value_of(tensor)] = true;
+  mark_operands(context.problem.nodes, is_needed,
+                [&](std::int32_t node) { return context.is_barrier(node); });
   std::array<int, 1U << max_rank> costs{};
-  for (std::size_t index = context.problem.nodes.size(); index-- > 0;) {
-    const Node& node = context.problem.nodes[index];
-    if (!is_needed[index]) continue;
-    costs[node.axes] += is_reduction(node) && flow.late_axis != 0 ? Tuning::min_stored_cost
-                                                                  : cost_of(node, context.arguments);
-    if (!is_reduction(node)) for_each_operand(node, [&](std::int32_t operand) { is_needed[operand] = true; });
-  }
+  for (std::int32_t index = 0; index < context.node_count(); ++index)
+    costs[context.node(index).axes] += is_needed[index] ? context.cost_of(context.node(index)) : 0;
   AxisSet best = 0;
   int most = Tuning::min_stored_cost - 1;
   for (AxisSet own = 1; own < costs.size(); ++own) {
-    const AxisSet axes = own | (flow.late_axis & stage.domain);
+    const AxisSet axes = own | (context.facts.late_axis & stage.domain);
     if (costs[own] == 0 || context.space.points(stage.domain & ~axes).estimate() < Tuning::min_reuse)
       continue;
     int spared = 0;
@@ -52,223 +239,64 @@ AxisSet staged_axes(const Context& context, const Stage& stage) {
   return best;
 }
 
+// The outputs with one set of axes. Those that span the space come last.
+Stage plain_stage(const Context& context, const Work& work) {
+  Stage stage{.domain = context.space.axes};
+  for_each_member(work.unwritten,
+                  [&](int it) { stage.domain = std::min(stage.domain, context.arguments[it].axes); });
+  for_each_member(work.unwritten, [&](int tensor) {
+    if (context.arguments[tensor].axes == stage.domain) stage.outputs.push_back(tensor);
+  });
+  stage.outer = staged_axes(context, stage);
+  if (stage.outer != 0) stage.block_points = choose_block_points(context, stage);
+  return stage;
+}
+
+Stage next_stage(const Context& context, const Work& work) {
+  const std::optional<std::int32_t> seed = choose_seed(context, work);
+  if (!seed) return plain_stage(context, work);
+  if (context.is_stored(*seed)) return {.domain = context.node(*seed).axes, .saved = {*seed}};
+  return is_reduction(context.node(*seed)) ? stage_around(context, work, context.owner(*seed))
+                                           : scanning_stage(context, work, *seed);
+}
+
+// Takes a stage's part out of the work, and tells it what the rest needs in the workspace.
+void hand_over(const Context& context, Work& work, Stage& stage) {
+  for (const int tensor : stage.outputs) work.unwritten &= ~only(tensor);
+  for (const Nodes* list : {&stage.local, &stage.combined})
+    stage.saved.insert(stage.saved.end(), list->begin(), list->end());
+  if (stage.saved.empty()) return;
+  for (const std::int32_t node : stage.saved) work.is_pending[node] = false;
+  std::vector<bool> is_needed = work.is_pending;
+  for (const std::int32_t node : stage.carried) is_needed[node] = false;
+  for_each_member(work.unwritten, [&](int tensor) { is_needed[context.value_of(tensor)] = true; });
+  mark_operands(context.problem.nodes, is_needed, [&](std::int32_t node) {
+    return context.is_barrier(node) && (!work.is_pending[node] || has(stage.carried, node));
+  });
+  const auto is_unneeded = [&](std::int32_t node) { return !is_needed[node]; };
+  std::erase_if(stage.saved, is_unneeded);
+  std::ranges::copy_if(work.in_workspace, std::back_inserter(stage.freed), is_unneeded);
+  std::erase_if(work.in_workspace, is_unneeded);
+  work.in_workspace.insert(work.in_workspace.end(), stage.saved.begin(), stage.saved.end());
+}
+
 }  // namespace
 
-Stages::Stages(Context& context) : context_(context), nodes_(context.problem.nodes) {
-  for (std::size_t tensor = 0; tensor < context.problem.tensors.size(); ++tensor) {
-    if (context.problem.tensors[tensor].is_written()) unwritten_ |= only(static_cast<int>(tensor));
+std::vector<Stage> choose_stages(const Context& context) {
+  Work work{std::vector<bool>(context.node_count())};
+  for (std::int32_t node = 0; node < context.node_count(); ++node)
+    work.is_pending[node] = context.is_barrier(node);
+  for (int tensor = 0; tensor < std::ssize(context.arguments); ++tensor)
+    work.unwritten |= context.problem.tensors[tensor].is_written() ? only(tensor) : 0;
+  std::vector<Stage> stages;
+  while (work.unwritten != 0) {
+    context.budget.spend(context.node_count() / 32);
+    const bool combines = !stages.empty() && !stages.back().carried.empty();
+    stages.push_back(combines ? combining_stage(context, work, stages.back().carried)
+                              : next_stage(context, work));
+    hand_over(context, work, stages.back());
   }
-  if (std::ranges::none_of(nodes_, is_reduction)) return;
-  for (const Node& node : nodes_) is_pending_.push_back(is_reduction(node));
-}
-
-std::optional<Stage> Stages::next() {
-  context_.budget.spend(std::ssize(nodes_) / 8);
-  if (!in_chunks_.empty()) {
-    Stage stage = combining_stage();
-    finish(stage, std::exchange(in_chunks_, {}));
-    return stage;
-  }
-  const std::int32_t seed = choose_seed();
-  std::optional<Stage> stage = seed >= 0 ? around(seed) : plain_stage();
-  if (!stage) return stage;
-  in_chunks_ = stage->carried;
-  for (const std::int32_t node : in_chunks_) is_pending_[node] = false;
-  finish(*stage, stage->local);
-  return stage;
-}
-
-// Those that wait for a reduction.
-std::vector<bool> Stages::blocked_nodes() const {
-  std::vector<bool> is_blocked = is_pending_;
-  for (std::size_t index = 0; index < is_blocked.size(); ++index) {
-    for_each_operand(nodes_[index],
-                     [&](std::int32_t it) { is_blocked[index] = is_blocked[index] || is_blocked[it]; });
-  }
-  return is_blocked;
-}
-
-// Of the reductions that can start, the one that most others wait for. Of equals, one along the fastest axis
-// lets the others be carried.
-std::int32_t Stages::choose_seed() const {
-  if (std::ranges::count(is_pending_, true) == 0) return -1;
-  const std::vector<bool> is_blocked = blocked_nodes();
-  std::vector<int> heights(nodes_.size());
-  for_each_member(unwritten_, [&](int tensor) {
-    if (context_.arguments[tensor].axes == context_.space.axes)
-      heights[context_.problem.tensors[tensor].value] = 1;
-  });
-  std::int32_t seed = -1;
-  std::pair<int, bool> best{-1, false};
-  for (auto index = static_cast<std::int32_t>(nodes_.size()); index-- > 0;) {
-    const Node& node = nodes_[index];
-    const int height = heights[index] + (is_reduction(node) ? 1 : 0);
-    for_each_operand(node,
-                     [&](std::int32_t operand) { heights[operand] = std::max(heights[operand], height); });
-    const std::pair rank(height, (node.axis_set() & context_.dataflow.fastest_axis) != 0);
-    if (is_pending_[index] && !is_blocked[node.operands[0]] && rank >= best)
-      std::tie(seed, best) = std::pair(index, rank);
-  }
-  return seed;
-}
-
-// The seed is local, unless that leaves threads too few blocks, and chunks cost little or the blocks would
-// not stay in the cache anyway.
-Stage Stages::around(std::int32_t seed) {
-  const Node& node = nodes_[seed];
-  Stage local = admit(seed, node.axes & ~context_.dataflow.late_axis);
-  local.chunks = count_chunks(local);
-  // Rows of a known length need no flushes.
-  context_.assumptions.fits(context_.space.points(local.domain & ~local.outer), Tuning::long_row_points);
-  const Size points = context_.space.points(local.domain);
-  const Size rows = context_.space.points(local.outer);
-  if (!rows.is_constant() || context_.assumptions.fits(points, 2 * Tuning::chunk_points - 1)) return local;
-
-  const std::int64_t blocks = points_in(foresee_blocks(context_, local).loops);
-  if (points == 0 || blocks > Tuning::many_threads / 2) return local;
-  // Chunks give each sweep a pass of its own, so the sweeps no longer share the cache.
-  const std::int64_t cached = std::max(2 * Tuning::chunk_points, Tuning::points_in_l2 * blocks / 8);
-  if (local.sweeps > 1 && points.is_constant() && points.constant() / blocks <= cached) return local;
-  Stage chunked = admit(seed, node.axis_set());
-  if (std::ranges::count(chunked.carried, seed) == 0) return local;
-  chunked.chunks = count_chunks(chunked);
-  return chunked.chunks >= 2 * blocks ? chunked : local;
-}
-
-Stage Stages::admit(std::int32_t seed, AxisSet outer) {
-  Stage stage{outer, domain_of(nodes_[seed])};
-  // With few blocks, threads would gain more from a further pass than the cache does from joining this one.
-  const bool may_grow = context_.space.points(outer).estimate() >= Tuning::many_threads;
-  std::vector<std::tuple<int, AxisSet, AxisSet, DType>> kinds;
-  std::int64_t local_room = Tuning::row_scratch_bytes;
-  std::int64_t carried_room = 2 * Tuning::row_scratch_bytes;
-  const auto take = [&](std::int32_t index, int depth) {
-    const Node& node = nodes_[index];
-    const bool is_local = is_within(outer, node.axes);
-    const std::tuple kind(depth, AxisSet{node.axes}, node.axis_set(), node.type);
-    const bool is_new = std::ranges::count(kinds, kind) == 0;
-    if ((!is_local && !is_within(outer, node.axis_set())) || (is_new && kinds.size() == max_kinds) ||
-        (!may_grow && !is_within(domain_of(node), stage.domain)) ||
-        stage.local.size() + stage.carried.size() == max_reductions) {
-      return;
-    }
-    std::int64_t& room = is_local ? local_room : carried_room;
-    const std::int64_t bytes = partial_bytes(context_, node);
-    if (!context_.assumptions.fits(context_.space, node.axes & ~outer, room / bytes)) return;
-    room -= bytes * context_.assumptions.most(context_.space.points(node.axes & ~outer));
-    if (is_new) kinds.push_back(kind);
-    if (is_within(domain_of(nodes_[seed]), domain_of(node))) stage.sweeps = std::max(stage.sweeps, depth + 1);
-    stage.domain |= domain_of(node);
-    (is_local ? stage.local : stage.carried).push_back(index);
-  };
-  take(seed, 0);
-  std::vector<bool> is_blocked(nodes_.size());
-  std::vector<int> depths(nodes_.size());
-  for (std::int32_t index = 0; index < std::ssize(nodes_); ++index) {
-    if (is_reduction(nodes_[index]) && !is_pending_[index]) continue;
-    for_each_operand(nodes_[index], [&](std::int32_t operand) {
-      is_blocked[index] = is_blocked[index] || is_blocked[operand];
-      depths[index] = std::max(depths[index], depths[operand]);
-    });
-    if (!is_pending_[index] || is_blocked[index]) continue;
-    if (index != seed) take(index, depths[index]);
-    ++depths[index];
-    is_blocked[index] = std::ranges::count(stage.local, index) == 0;
-  }
-  admit_outputs(stage, is_blocked, may_grow);
-  for (const int tensor : stage.outputs) {
-    if (context_.arguments[tensor].axes == stage.domain)
-      stage.sweeps = std::max(stage.sweeps, depths[context_.problem.tensors[tensor].value] + 1);
-  }
-  return stage;
-}
-
-// An output that spans the space may replace an input. So all such are written together, and only once no
-// later stage can read an input that spans it.
-void Stages::admit_outputs(Stage& stage, const std::vector<bool>& is_blocked, bool may_grow) const {
-  const AxisSet all = context_.space.axes;
-  const auto fits = [&](int tensor) {
-    const AxisSet axes = context_.arguments[tensor].axes;
-    return !is_blocked[context_.problem.tensors[tensor].value] && is_within(stage.outer, axes) &&
-           (may_grow || is_within(axes, stage.domain));
-  };
-  bool is_last = true;
-  for_each_member(unwritten_, [&](int tensor) {
-    if (context_.arguments[tensor].axes == all) is_last = is_last && fits(tensor);
-  });
-  for (std::int32_t index = 0; index < std::ssize(nodes_); ++index) {
-    if (is_pending_[index] && nodes_[nodes_[index].operands[0]].axes == all)
-      is_last =
-          is_last && std::ranges::count(stage.local, index) + std::ranges::count(stage.carried, index) > 0;
-  }
-  for_each_member(unwritten_, [&](int tensor) {
-    const AxisSet axes = context_.arguments[tensor].axes;
-    if (axes == all ? !is_last : !fits(tensor)) return;
-    stage.outputs.push_back(tensor);
-    stage.domain |= axes;
-  });
-}
-
-// It depends on the problem alone, so the bits do not depend on the threads.
-std::int64_t Stages::count_chunks(const Stage& stage) {
-  if (stage.carried.empty()) return 1;
-  Assumptions& assumptions = context_.assumptions;
-  std::int64_t bytes = 1;
-  for (const std::int32_t node : stage.carried)
-    bytes += assumptions.most(context_.space.points(nodes_[node].axes)) * core::size_of(nodes_[node].type);
-  const Size points = context_.space.points(stage.domain);
-  if (assumptions.fits(points, 2 * Tuning::chunk_points - 1)) return 1;
-  // Few rows of run-time length are not worth clearing and combining many chunks.
-  const Size rows = context_.space.points(stage.outer);
-  if (!rows.is_constant() && assumptions.fits(rows * Tuning::many_threads, Tuning::short_row_points))
-    return 1;
-  const std::int64_t worthwhile =
-      points.is_constant() ? points.constant() / Tuning::chunk_points : Tuning::many_threads / 4;
-  // What does not divide evenly makes one more.
-  const std::int64_t count = std::min({Tuning::many_threads, worthwhile, Tuning::chunk_bytes / bytes - 1});
-  return static_cast<std::int64_t>(
-      std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(count, 1))));
-}
-
-Stage Stages::combining_stage() const {
-  Stage stage;
-  const std::vector<bool> is_blocked = blocked_nodes();
-  for (const std::int32_t node : in_chunks_) stage.domain |= nodes_[node].axes;
-  for_each_member(unwritten_, [&](int tensor) {
-    const AxisSet axes = context_.arguments[tensor].axes;
-    const auto has_axes = [&](std::int32_t node) { return nodes_[node].axes == axes; };
-    if (!is_blocked[context_.problem.tensors[tensor].value] && std::ranges::any_of(in_chunks_, has_axes))
-      stage.outputs.push_back(tensor);
-  });
-  return stage;
-}
-
-// The outputs with one set of axes. Those that span the space come last.
-std::optional<Stage> Stages::plain_stage() const {
-  if (unwritten_ == 0) return std::nullopt;
-  Stage stage{0, context_.space.axes};
-  for_each_member(unwritten_, [&](int tensor) {
-    stage.domain = std::min(stage.domain, context_.arguments[tensor].axes);
-  });
-  for_each_member(unwritten_, [&](int tensor) {
-    if (context_.arguments[tensor].axes == stage.domain) stage.outputs.push_back(tensor);
-  });
-  stage.outer = staged_axes(context_, stage);
-  return stage;
-}
-
-void Stages::finish(Stage& stage, std::span<const std::int32_t> completed) {
-  for (const int tensor : stage.outputs) unwritten_ &= ~only(tensor);
-  if (completed.empty()) return;
-  for (const std::int32_t node : completed) is_pending_[node] = false;
-  std::vector<bool> is_needed = is_pending_;
-  for_each_member(unwritten_, [&](int tensor) { is_needed[context_.problem.tensors[tensor].value] = true; });
-  for (std::size_t index = nodes_.size(); index-- > 0;) {
-    if (is_needed[index] && (is_pending_[index] || !is_reduction(nodes_[index])))
-      for_each_operand(nodes_[index], [&](std::int32_t operand) { is_needed[operand] = true; });
-  }
-  std::ranges::copy_if(completed, std::back_inserter(stage.saved),
-                       [&](std::int32_t node) { return is_needed[node]; });
+  return stages;
 }
 
 }  // namespace eltjit::jit

@@ -1,5 +1,7 @@
 #include "jit/plan/tensors.hpp"
 
+#include "jit/limits.hpp"
+
 namespace eltjit::jit {
 namespace {
 
@@ -96,8 +98,7 @@ Tensor position_counter(const Space& space, AxisSet axes) {
 
 int add_tensor(std::vector<Tensor>& tensors, Tensor tensor) {
   // The last number stays free, for a lead where there is none.
-  if (tensors.size() + 1 == max_pass_tensors)
-    throw Error(Error::Code::unsupported, "one pass needs more than 63 tensors and buffers");
+  if (tensors.size() + 1 == max_pass_tensors) throw DoesNotFit();
   tensors.push_back(std::move(tensor));
   return static_cast<int>(tensors.size() - 1);
 }

@@ -121,7 +121,7 @@ std::vector<Tensor> argument_tensors(const core::Problem& problem, Unknowns* unk
 // Its value is a point's row-major position over `axes`.
 Tensor position_counter(const Space& space, AxisSet axes);
 
-// Returns its number. Throws Error if there are too many.
+// Returns its number. Throws DoesNotFit if there are too many.
 int add_tensor(std::vector<Tensor>& tensors, Tensor tensor);
 
 // The one whose order in memory the loops follow: the largest, and an output if one is as large.

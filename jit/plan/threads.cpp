@@ -5,25 +5,6 @@
 namespace eltjit::jit {
 namespace {
 
-double points_of(std::span<const Loop> loops) {
-  double points = 1;
-  for (const Loop& loop : loops) points *= static_cast<double>(loop.length());
-  return points;
-}
-
-double instructions_of(const Nest& nest, const Target& target) {
-  const double points = points_of(nest.loops) * static_cast<double>(nest.streams.length());
-  return points * nest.body->lane_bytes / vector_bytes(target.isa) * nest.body->cost;
-}
-
-double instructions_of(const Region& region, const Target& target) {
-  double instructions = 0;
-  for (const Step& step : region.steps)
-    instructions += step.nest() != nullptr ? instructions_of(*step.nest(), target)
-                                           : instructions_of(*step.region(), target);
-  return instructions * points_of(region.loops);
-}
-
 bool is_constant(const Loop& loop) { return loop.extent.is_constant(); }
 
 // Shares loops from the outermost inward, until they make enough pieces. A task's part of the memory is then
@@ -76,11 +57,19 @@ class Sharing {
 
 }  // namespace
 
-void plan_threads(Pass& pass, Size points, double bytes, const Target& target) {
-  const Tuning& tuning = target.tuning;
-  const double arithmetic =
-      Tuning::arithmetic_weight * instructions_of(pass.root, target) / tuning.instructions_per_cycle;
-  const double tasks = std::max(arithmetic, bytes / tuning.bytes_per_cycle) / tuning.task_cycles;
+double tasks_worth(const Context& context, const PassSchedule& pass) {
+  double instructions = 0;
+  for (const Phase& phase : pass.phases.in_order) {
+    const Body& body = phase.narrow_body ? *phase.narrow_body : *phase.body;
+    instructions +=
+        static_cast<double>(context.space.points(phase.axes).estimate()) / body.code.lanes() * body.cost;
+  }
+  const Tuning& tuning = context.target.tuning;
+  const double arithmetic = Tuning::arithmetic_weight * instructions / tuning.instructions_per_cycle;
+  return std::max(arithmetic, pass.bytes / tuning.bytes_per_cycle) / tuning.task_cycles;
+}
+
+void share_loops(Pass& pass, Size points, double tasks) {
   if (points == 0 || (tasks < 2 && points.is_constant())) return;
   const auto threads = points.is_constant()
                            ? static_cast<std::int64_t>(std::min<double>(tasks, Tuning::many_threads))

@@ -62,7 +62,8 @@ std::int64_t wanted_vectors(const Nest& nest, const Target& target) {
   if (body.cost > Tuning::short_body) return round_up(nest.interleave, packed);
   // Whole tiles are of no use to a short row of run-time length.
   if (!nest.loops.back().extent.is_constant()) return body.accumulated != 0 ? 8 : 4;
-  // Each tile goes through the partial results in memory once, so it has more to hide.
+  // Each tile merges into the partial results once, so it has more to hide.
+  if (body.parts > 1) return 24;
   if (body.accumulated != 0) return body.cost > Tuning::short_body / 2 ? 8 : 16;
   // Beyond L1 the loop's own instructions hide behind the memory, and less code is quicker to make.
   return points_in(nest.loops) > target.l1_bytes / body.lane_bytes ? 4 : 8;
@@ -86,9 +87,11 @@ void unroll_rows(Nest& nest, std::int64_t wanted, int lanes) {
   if (vectors <= wanted + wanted / 2 ||
       (row.padded != 0 && vectors * nest.body->cost <= Tuning::tile_budget)) {
     taken = vectors;
-  } else if ((row.strides.non_zero() & nest.body->accumulated) != 0 && !nest.is_in_memory) {
-    // The rest goes to rows that add to the same sums. From memory, reading in order matters more.
-    taken = std::min<std::int64_t>(wanted, 4);
+  } else if ((row.strides.non_zero() & nest.body->accumulated) != 0 &&
+             (!nest.is_in_memory || nest.body->parts > 1)) {
+    // The rest goes to rows that add to the same sums. From memory, reading in order matters more, unless
+    // each merge is of a tuple.
+    taken = std::min<std::int64_t>(wanted, nest.body->parts > 2 ? 2 : 4);
   }
   row.step = std::min(row.length(), taken * lanes);
   wanted /= taken;
@@ -167,15 +170,15 @@ void unroll_across(Nest& nest, std::int64_t period, std::int64_t wanted, int lan
 }
 
 // Moves the shape's loops innermost.
-void take_shape(Nest& nest, const std::optional<Shape>& shape, TensorSet settled) {
+void take_shape(Nest& nest, const std::optional<Shape>& shape, TensorSet fixed) {
   std::vector<Loop>& loops = nest.loops;
   nest.tiling = Tiling::rows;
   if (!shape) return void(loops.emplace_back());
   nest.vector_loops = static_cast<int>(shape->last - shape->first) + 1;
   if (nest.vector_loops > 1) nest.tiling = Tiling::folded;
   sink(loops, shape->last, loops.size());
-  if (settled != 0) fold_around_accumulator(nest);
-  if (!shape->across || (settled != 0 && nest.tiling == Tiling::folded)) return;
+  if (fixed != 0) fold_around_accumulator(nest);
+  if (!shape->across || (fixed != 0 && nest.tiling == Tiling::folded)) return;
   nest.tiling = Tiling::transposed;
   nest.transposed = shape->transposed;
   const std::size_t end = loops.size() - nest.vector_loops;
@@ -186,7 +189,8 @@ void take_shape(Nest& nest, const std::optional<Shape>& shape, TensorSet settled
   const Size run = loops[end - 1].extent;
   if (run.estimate() * narrowest(*nest.body, only(tensor)) >= cache_line_bytes) return;
   for (std::size_t index = 0; index + 1 < end; ++index) {
-    if (loops[index].strides[tensor] == run) return sink(loops, index, end - 1);
+    if (loops[index].strides[tensor] == run && loops[index].scan_rank <= 1)
+      return sink(loops, index, end - 1);
   }
 }
 
@@ -195,7 +199,7 @@ void unroll(Nest& nest, const std::optional<Shape>& shape, const Target& target)
   const int lanes = vector_bytes(target.isa) / body.lane_bytes;
   take_shape(nest, shape, body.accumulated);
   nest.interleave = interleave_of(nest, target);
-  const std::int64_t wanted = wanted_vectors(nest, target);
+  const std::int64_t wanted = scaled(wanted_vectors(nest, target), target.departures.tile_doublings);
   Loop& row = nest.loops.back();
   const std::int64_t period = nest.vector_loops == 1  ? lanes
                               : body.accumulated != 0 ? lanes / std::gcd<std::int64_t>(row.length(), lanes)
@@ -210,11 +214,11 @@ void unroll(Nest& nest, const std::optional<Shape>& shape, const Target& target)
 
 }  // namespace
 
-void choose_vector_loop(Nest& nest, TensorSet unsettled, const Target& target) {
-  take_shape(nest, choose_shape(nest, unsettled, target), nest.body->accumulated & ~unsettled);
+void choose_vector_loop(Nest& nest, TensorSet movable, const Target& target) {
+  take_shape(nest, choose_shape(nest, movable, target), nest.body->accumulated & ~movable);
 }
 
-void arrange(Nest& nest, std::shared_ptr<const Body> alternative, const Target& target) {
+void choose_tile(Nest& nest, std::shared_ptr<const Body> alternative, const Target& target) {
   std::optional<Shape> shape = choose_shape(nest, 0, target);
   if (alternative && shape) {
     std::swap(nest.body, alternative);
@@ -231,7 +235,7 @@ void arrange(Nest& nest, std::shared_ptr<const Body> alternative, const Target& 
 Nest make_nest(Box box, std::shared_ptr<const Body> body, int lead, const Target& target) {
   Nest nest{std::move(box), std::move(body), lead};
   simplify(nest.loops, lead);
-  arrange(nest, nullptr, target);
+  choose_tile(nest, nullptr, target);
   return nest;
 }
 

@@ -7,24 +7,13 @@ namespace eltjit::jit {
 namespace {
 
 double bytes_of(const Tensor& tensor, const Space& space) {
-  double bytes = core::size_of(tensor.type) * tensor.layers;
+  double bytes = core::size_of(tensor.type);
   for_each_member(tensor.axes, [&](int axis) {
     const bool is_padded = tensor.padding > 0 && tensor.block.axis == axis;
     if (tensor.offset_along(axis, 1) != 0)
       bytes *= static_cast<double>(space.dims[axis].estimate() + (is_padded ? tensor.padding : 0));
   });
   return bytes;
-}
-
-TensorSet in_memory(const Pass& pass) {
-  TensorSet tensors = 0;
-  for_each_nest(pass.root, [&](const Nest& nest, const Surroundings&) {
-    tensors |= nest.body->read | nest.body->written;
-  });
-  for_each_member(tensors, [&](int tensor) {
-    if (pass.tensors[tensor].kind > Tensor::Kind::workspace) tensors &= ~only(tensor);
-  });
-  return tensors;
 }
 
 // The elements that a nest writes in order and without a gap.
@@ -79,29 +68,20 @@ std::int64_t band_bytes(const Nest& nest, int tensor, std::int64_t size) {
   if (nest.tiling != Tiling::transposed) return 0;
   const Loop& row = nest.loops.back();
   const Loop& across = nest.loops.end()[-2];
-  const std::int64_t row_bytes = across.strides[tensor].constant() * size;
+  const std::int64_t row_bytes = across.strides[tensor].constant_part() * size;
   const bool is_band = row.strides[tensor] == 1 && row.trips() != 1 && across.strides[tensor] == row.extent;
   return is_band && row_bytes <= 4 * Tuning::long_run_bytes ? row_bytes * across.step : 0;
 }
 
 class Traffic {
  public:
-  Traffic(Pass& pass, const Space& space, Distance distance, const Target& target)
+  Traffic(Pass& pass, const PassSchedule& schedule, const Target& target)
       : pass_(pass),
         target_(target),
-        is_in_l2_(distance == Distance::l2),
-        is_in_memory_(distance == Distance::memory),
-        walk_(is_in_memory_ ? target.tuning.in_memory : target.tuning.in_last_cache) {
-    const TensorSet tensors = in_memory(pass);
-    double most = 0;
-    for_each_member(tensors,
-                    [&](int tensor) { most = std::max(most, bytes_of(pass.tensors[tensor], space)); });
-    // Those that make the pass as large as it is.
-    for_each_member(tensors, [&](int tensor) {
-      const double bytes = bytes_of(pass.tensors[tensor], space);
-      if (8 * bytes >= most) large_ |= only(tensor);
-    });
-  }
+        is_in_l2_(schedule.distance == Distance::l2),
+        is_in_memory_(schedule.distance == Distance::memory),
+        walk_(is_in_memory_ ? target.tuning.in_memory : target.tuning.in_last_cache),
+        large_(schedule.large) {}
 
   void plan(Region& region, const Surroundings* outer) {
     const Surroundings around{region, outer};
@@ -246,25 +226,31 @@ class Traffic {
   bool is_in_l2_;
   bool is_in_memory_;
   Walk walk_;
-  TensorSet large_ = 0;
+  TensorSet large_;
 };
 
 }  // namespace
 
-double bytes_of(const Pass& pass, const Space& space) {
-  double bytes = 0;
-  for_each_member(in_memory(pass), [&](int tensor) { bytes += bytes_of(pass.tensors[tensor], space); });
-  return bytes;
+void choose_traffic(const Context& context, PassSchedule& pass, Distance if_unknown) {
+  std::array<double, max_pass_tensors> bytes{};
+  for_each_member(pass.phases.lasting, [&](int index) {
+    const Tensor& tensor = pass.phases.tensors[index];
+    if (tensor.kind != Tensor::Kind::counter) pass.bytes += bytes[index] = bytes_of(tensor, context.space);
+  });
+  const double most = std::ranges::max(bytes);
+  for_each_member(pass.phases.lasting,
+                  [&](int it) { pass.large |= bytes[it] > 0 && 8 * bytes[it] >= most ? only(it) : 0; });
+  const Target& target = context.target;
+  pass.distance = target.departures.distance.value_or(
+      !context.space.points(pass.stage.domain).is_constant()        ? if_unknown
+      : pass.bytes > static_cast<double>(target.last_cache_share()) ? Distance::memory
+      : pass.bytes > static_cast<double>(target.l2_bytes)           ? Distance::last_cache
+                                                                    : Distance::l2);
 }
 
-Distance distance_of(double bytes, const Target& target) {
-  if (bytes > static_cast<double>(target.last_cache_share())) return Distance::memory;
-  return bytes > static_cast<double>(target.l2_bytes) ? Distance::last_cache : Distance::l2;
-}
-
-void plan_traffic(Pass& pass, const Space& space, Distance distance, const Target& target) {
-  if (distance == Distance::l2 && pass.scratch_bytes == 0) return;
-  Traffic(pass, space, distance, target).plan(pass.root, nullptr);
+void add_traffic(Pass& pass, const PassSchedule& schedule, const Target& target) {
+  if (schedule.distance != Distance::l2 || pass.scratch_bytes != 0)
+    Traffic(pass, schedule, target).plan(pass.root, nullptr);
 }
 
 }  // namespace eltjit::jit

@@ -2,17 +2,13 @@
 // the order in which a reduction combines its points.
 #pragma once
 
-#include "jit/plan/plan.hpp"
+#include "jit/plan/schedule.hpp"
 
 namespace eltjit::jit {
 
-enum class Distance : std::uint8_t { l2, last_cache, memory };
+// `if_unknown` is the distance where the size comes at run time.
+void choose_traffic(const Context& context, PassSchedule& pass, Distance if_unknown);
 
-// A guess, where extents come at run time.
-double bytes_of(const Pass& pass, const Space& space);
-
-Distance distance_of(double bytes, const Target& target);
-
-void plan_traffic(Pass& pass, const Space& space, Distance distance, const Target& target);
+void add_traffic(Pass& pass, const PassSchedule& schedule, const Target& target);
 
 }  // namespace eltjit::jit

@@ -1,31 +1,65 @@
 #include "jit/plan/workspace.hpp"
 
+#include "jit/plan/layout.hpp"
+
 #include <algorithm>
 
 namespace eltjit::jit {
+namespace {
 
-// Until `finish`, places count from where the lasting buffers begin, and chunks lie below that.
-std::size_t Workspace::add(Tensor& tensor, bool holds_chunks) {
-  const Size bytes = round_up(tensor.buffer_bytes(), 8);
-  if (holds_chunks) {
-    chunks_end_ += bytes.constant();
-    chunks_bytes_ = std::max(chunks_bytes_, chunks_end_);
-    tensor.place = -chunks_end_;
-  } else {
-    tensor.place = lasting_bytes_;
-    lasting_bytes_ += bytes;
+// The buffer for such values, among those from `first` on. A new one has no layers.
+std::size_t buffer_for(const Context& context, std::vector<Tensor>& buffers, std::size_t first, DType type,
+                       AxisSet axes, bool is_bounded) {
+  for (; first < buffers.size(); ++first) {
+    if (buffers[first].type == type && buffers[first].axes == axes) return first;
   }
-  buffers_.push_back(tensor);
-  return buffers_.size() - 1;
+  const Layout layout(context, &context.arguments[context.facts.lead], axes, is_bounded);
+  buffers.push_back({Tensor::Kind::workspace, type, axes, layout.digits(), 0, 0, layout.elements()});
+  return first;
 }
 
-Size Workspace::finish(std::vector<Pass>& passes) const {
-  for (Pass& pass : passes) {
-    for (Tensor& tensor : pass.tensors) {
-      if (tensor.kind == Tensor::Kind::workspace) tensor.place += chunks_bytes_;
+}  // namespace
+
+// The very next pass merges a pass's chunks, so those of all passes share the start of the memory.
+Workspace lay_out_workspace(const Context& context, std::span<const Stage> stages) {
+  Workspace workspace;
+  std::vector<Tensor>& buffers = workspace.buffers;
+  for (const Stage& stage : stages) {
+    const std::size_t first = buffers.size();
+    for (const std::int32_t node : stage.carried) {
+      if (context.owner(node) != node) continue;
+      const Reducer reducer = context.reducer(node);
+      const std::size_t buffer =
+          buffer_for(context, buffers, first, reducer.type, context.node(node).axes, true);
+      workspace.chunks[node] = {buffer, buffers[buffer].layers};
+      buffers[buffer].layers += reducer.parts();
     }
+    std::int64_t end = 0;
+    for (Tensor& buffer : std::span(buffers).subspan(first)) {
+      buffer.place = end;
+      end += round_up(buffer.buffer_bytes().constant() * (stage.chunks > 1 ? stage.chunks + 1 : 1), 8);
+    }
+    workspace.bytes = std::max(workspace.bytes.constant(), end);
   }
-  return lasting_bytes_ + chunks_bytes_;
+
+  const std::size_t first = buffers.size();
+  std::vector<Workspace::Entry> unused;
+  for (const Stage& stage : stages) {
+    for (const std::int32_t index : stage.saved) {
+      const core::Node& node = context.node(index);
+      const std::size_t buffer = buffer_for(context, buffers, first, node.type, node.axes, false);
+      auto entry = std::ranges::find(unused, buffer, &Workspace::Entry::buffer);
+      if (entry == unused.end()) entry = unused.insert(entry, {buffer, buffers[buffer].layers++});
+      workspace.saved[index] = *entry;
+      unused.erase(entry);
+    }
+    for (const std::int32_t node : stage.freed) unused.push_back(workspace.saved.at(node));
+  }
+  for (Tensor& buffer : std::span(buffers).subspan(first)) {
+    buffer.place = workspace.bytes;
+    workspace.bytes += round_up(buffer.buffer_bytes(), 8);
+  }
+  return workspace;
 }
 
 }  // namespace eltjit::jit

@@ -1,42 +1,28 @@
-// The memory through which a pass hands reductions on to later ones.
+// The memory through which a pass hands values on to later ones.
 #pragma once
 
-#include "jit/plan/plan.hpp"
+#include "jit/plan/stages.hpp"
 
-#include <cstdint>
 #include <map>
 #include <vector>
 
 namespace eltjit::jit {
 
-class Workspace {
- public:
-  // Where a reduction lies: in one layer, or in one for each chunk.
+// Values of one type and one set of axes share a buffer, and take turns at its layers. So a pass needs few
+// tensors, however many values it reads.
+struct Workspace {
   struct Entry {
     std::size_t buffer = 0;
     int layer = 0;
-    int chunks = 1;
   };
 
-  // Chunks are combined by the very next pass, so those of all passes share their memory.
-  void begin_chunks() { chunks_end_ = 0; }
-  // Sets the tensor's place, and returns its number here.
-  std::size_t add(Tensor& tensor, bool holds_chunks);
-  void record(std::int32_t node, const Entry& entry) { entries_[node] = entry; }
-  void set_chunks(std::int32_t node, int chunks) { entries_.at(node).chunks = chunks; }
-
-  const Entry& entry(std::int32_t node) const { return entries_.at(node); }
-  const Tensor& buffer(std::size_t number) const { return buffers_[number]; }
-
-  // Gives the passes' tensors their last places, and returns the size.
-  Size finish(std::vector<Pass>& passes) const;
-
- private:
-  std::vector<Tensor> buffers_;
-  std::map<std::int32_t, Entry> entries_;
-  Size lasting_bytes_ = 0;
-  std::int64_t chunks_end_ = 0;
-  std::int64_t chunks_bytes_ = 0;
+  std::vector<Tensor> buffers;
+  std::map<std::int32_t, Entry> saved;
+  // The first chunk's tuple of each carried reduction. Each further chunk has the buffer's layers again.
+  std::map<std::int32_t, Entry> chunks;
+  Size bytes = 0;
 };
+
+Workspace lay_out_workspace(const Context& context, std::span<const Stage> stages);
 
 }  // namespace eltjit::jit

@@ -26,6 +26,7 @@ std::uint64_t low_bytes(std::uint64_t bits, int count) {
 
 VectorUnit::VectorUnit(const Target& target)
     : bytes(vector_bytes(target.isa)),
+      registers(vector_registers(target.isa)),
       is_avx512(target.isa == Isa::avx512),
       has_bf16(is_avx512 && target.has_bf16),
       has_vbmi(is_avx512 && target.has_vbmi),

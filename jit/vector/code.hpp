@@ -19,6 +19,7 @@ struct VectorUnit {
   explicit VectorUnit(const Target& target);
 
   int bytes;
+  int registers;
   bool is_avx512;
   bool has_bf16;
   bool has_vbmi;

@@ -33,7 +33,7 @@ constexpr Type mask_type(int bytes) {
 // jit/vector/operations.hpp says what those that work lane by lane mean.
 enum class Primitive : std::uint8_t {
   // clang-format off
-  input,     // immediate: which of a body's inputs; offset: which half of it
+  input,     // immediate: which of a body's inputs; offset: twice the part of its tuple, plus the half
   constant,  // immediate: 64 bits that repeat, or an opmask's bits
   table,     // immediate: an index into VectorCode::tables
   pair,      // A wide value: its low lanes and its high lanes. It only names them, and never runs.
@@ -45,7 +45,7 @@ enum class Primitive : std::uint8_t {
   bit_and, bit_or, bit_xor, bit_and_not,
   bit_logic,                                                   // immediate: its truth table, by 4a + 2b + c
   shift_left, shift_right, shift_right_signed, rotate_left,    // by the second operand, or else the immediate
-  compare,                                                     // immediate: a Compare
+  compare,                                                     // immediate: a Compare; perhaps an opmask third
   is_negative, is_nan_or_subnormal, select,
   share_bits,                                                  // whether a & b is not zero
   keep,                                                        // mask, value; zero elsewhere
@@ -62,12 +62,15 @@ enum class Primitive : std::uint8_t {
   insert_quad, extract_quad,         // immediate: which
   insert_half, extract_half,         // the upper one
 
+  variable, current,                 // see jit/lower/routine.hpp, as for `assign`
+
   load, broadcast, load_into,        // immediate: the byte of the register
   load_where,                        // mask; other lanes are zero
   store, stream,                     // immediate: the byte of the register
   store_where,                       // value, mask
   prefetch, prefetch_to_write,       // that line
   prefetch_page,                     // the next page's first
+  assign,                            // variable, value
   enter, leave, moment,              // see jit/lower/routine.hpp
   // clang-format on
 };

@@ -26,19 +26,24 @@ Vec indices(VectorCode& code, const Sources& from, int size, int piece) {
 }
 
 // Each step makes one vector of two, in which every row has half as many lanes as before.
-Vec fold_registers(std::span<const Vec> rows, const std::function<Vec(Vec, Vec)>& combine) {
-  std::array<Vec, 64> level;
+Tuple fold_registers(std::span<const Tuple> rows, const Merge& merge) {
+  std::array<Tuple, 16> level;
   std::ranges::copy(rows, level.begin());
   std::size_t count = rows.size();
-  const Type type = rows[0].type;
-  for (int bytes = size_of(type); bytes < rows[0].code->unit().bytes; bytes *= 2, count = (count + 1) / 2) {
+  const Type type = rows[0][0].type;
+  for (int bytes = size_of(type); bytes < rows[0][0].code->unit().bytes;
+       bytes *= 2, count = (count + 1) / 2) {
     for (std::size_t index = 0; index < count; index += 2) {
-      const Vec a = level[index];
-      const Vec b = level[std::min(index + 1, count - 1)];
-      const bool by_quads = bytes >= quad_bytes;
-      const Vec first = by_quads ? emit(Primitive::even_quads, type, a, b) : interleave(false, bytes, a, b);
-      const Vec second = by_quads ? emit(Primitive::odd_quads, type, a, b) : interleave(true, bytes, a, b);
-      level[index / 2] = combine(first, second);
+      Tuple first{};
+      Tuple second{};
+      for (int part = 0; part < max_parts && level[index][part]; ++part) {
+        const Vec a = level[index][part];
+        const Vec b = level[std::min(index + 1, count - 1)][part];
+        const bool by_quads = bytes >= quad_bytes;
+        first[part] = by_quads ? emit(Primitive::even_quads, type, a, b) : interleave(false, bytes, a, b);
+        second[part] = by_quads ? emit(Primitive::odd_quads, type, a, b) : interleave(true, bytes, a, b);
+      }
+      level[index / 2] = merge(first, second);
     }
   }
   return level[0];
@@ -52,16 +57,48 @@ Vec keep_lanes(Vec value, int count, Vec filler) {
   return select(mask, value, filler ? filler : value.bits(0));
 }
 
-Vec fold_lanes(std::span<const Vec> rows, const std::function<Vec(Vec, Vec)>& combine) {
-  const VectorCode& code = *rows[0].code;
-  if (!code.is_wide(rows[0].type)) return fold_registers(rows, combine);
-  std::array<Vec, 16> halved;
-  std::ranges::transform(rows, halved.begin(), [&](Vec row) { return combine(row.half(0), row.half(1)); });
-  const std::span<const Vec> all(halved.data(), rows.size());
+// Each step doubles the groups of lanes that are done: a group's upper half gets the sum of its lower half.
+Vec running_sums(Vec value) {
+  VectorCode& code = *value.code;
+  const int count = code.unit().bytes / size_of(value.type);
+  for (int half = 1; half < count; half *= 2) {
+    Sources from(count);
+    std::uint64_t upper = 0;
+    for (int lane = 0; lane < 2 * count; ++lane) {
+      if ((lane & half) == 0) continue;
+      upper |= std::uint64_t{1} << lane;
+      if (lane < count) from[lane] = lane / half * half - 1;
+    }
+    const Vec low = permute_lanes(value.half(0), from);
+    const Vec sums = value + (code.is_wide(value.type) ? pair(low, permute_lanes(value.half(1), from)) : low);
+    value =
+        select(code.mask(mask_type(size_of(value.type)), upper & ((1U << code.lanes()) - 1)), sums, value);
+  }
+  if (!code.is_wide(value.type)) return value;
+  return pair(value.half(0), value.half(1) + last_lane(value.half(0)));
+}
+
+Vec last_lane(Vec value) {
+  Sources from(value.code->unit().bytes / size_of(value.type));
+  for (int lane = 0; lane < from.count(); ++lane) from[lane] = from.count() - 1;
+  return permute_lanes(value.half(1), from);
+}
+
+Tuple fold_lanes(std::span<const Tuple> rows, const Merge& merge) {
+  const VectorCode& code = *rows[0][0].code;
+  if (!code.is_wide(rows[0][0].type)) return fold_registers(rows, merge);
+  std::array<Tuple, 16> halved;
+  std::ranges::transform(rows, halved.begin(), [&](const Tuple& row) {
+    return merge(each_part(row, [](Vec it) { return it.half(0); }),
+                 each_part(row, [](Vec it) { return it.half(1); }));
+  });
+  const std::span<const Tuple> all(halved.data(), rows.size());
   const std::size_t half = code.lanes() / 2;
-  if (rows.size() <= half) return fold_registers(all, combine);
-  const Vec low = fold_registers(all.first(half), combine);
-  return pair(low, fold_registers(all.subspan(half), combine));
+  if (rows.size() <= half) return fold_registers(all, merge);
+  Tuple folded = fold_registers(all.first(half), merge);
+  const Tuple high = fold_registers(all.subspan(half), merge);
+  for (int part = 0; part < max_parts && folded[part]; ++part) folded[part] = pair(folded[part], high[part]);
+  return folded;
 }
 
 Vec shuffle_in_quads(Vec value, const Sources& from) {

@@ -11,9 +11,26 @@ namespace eltjit::jit {
 // The first `count` lanes, and `filler` in the rest. Without one, zeros.
 Vec keep_lanes(Vec value, int count, Vec filler = {});
 
-// Lane i is all the lanes of rows[i] combined, for up to as many rows as there are lanes. The order of
-// combining is the same for any number of rows. A single row fills every lane.
-Vec fold_lanes(std::span<const Vec> rows, const std::function<Vec(Vec, Vec)>& combine);
+// Lane i is the sum of lanes 0 to i.
+Vec running_sums(Vec value);
+// In every lane.
+Vec last_lane(Vec value);
+
+// Values of one type that go together. Those past the last are null.
+inline constexpr int max_parts = 4;
+using Tuple = std::array<Vec, max_parts>;
+
+template <class Change>
+Tuple each_part(Tuple tuple, Change change) {
+  for (Vec& part : tuple) part = part ? change(part) : part;
+  return tuple;
+}
+
+using Merge = std::function<Tuple(const Tuple&, const Tuple&)>;
+
+// Lane i is all the lanes of rows[i] merged, for up to as many rows as there are lanes. The order of merging
+// is the same for any number of rows. A single row fills every lane.
+Tuple fold_lanes(std::span<const Tuple> rows, const Merge& merge);
 
 // The rest take single registers.
 

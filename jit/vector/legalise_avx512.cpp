@@ -28,6 +28,15 @@ Vec fuse_with_and(Primitive primitive, Vec conjunction, Vec other) {
               primitive == Primitive::bit_or ? (x & y) | z : (x & y) ^ z);
 }
 
+// A comparison under a mask costs no more than the `and`.
+Vec fuse_with_comparison(Vec mask, Vec compared) {
+  const Instruction made = compared.definition();
+  if (made.primitive != Primitive::compare || made.operands[2] >= 0 || mask.is_wide()) return {};
+  const Vec as_source = compared.as(made.source);
+  return emit(Primitive::compare, made.type, as_source.operand(0), as_source.operand(1), mask,
+              made.immediate);
+}
+
 }  // namespace
 
 Vec expand_for_avx512(const Operation& operation) {
@@ -37,10 +46,11 @@ Vec expand_for_avx512(const Operation& operation) {
       if (!is_mask(a.type)) return select(emit(Primitive::is_negative, mask_type(size_of(type)), a), b, c);
       return a.is_wide() || b.is_wide() ? Vec{} : fuse_with_select(a, b, c);
     case Primitive::compare: {
-      const bool tests_bits = a.type == Type::s32 && static_cast<Compare>(immediate) == Compare::ne &&
+      const bool tests_bits = !c && a.type == Type::s32 && static_cast<Compare>(immediate) == Compare::ne &&
                               a.definition().primitive == Primitive::bit_and && b.known_bits() == 0U;
       return tests_bits ? emit(Primitive::share_bits, type, a.operand(0), a.operand(1)) : Vec{};
     }
+    case Primitive::bit_and: return is_mask(type) ? fuse_with_comparison(a, b) : Vec{};
     case Primitive::bit_or:
     case Primitive::bit_xor: {
       const Vec fused = fuse_with_and(primitive, a, b);

@@ -47,7 +47,19 @@ class Operation(NamedTuple):
 performer: contextvars.ContextVar[Callable[[Operation, Sequence[Any]], Any] | None]
 performer = contextvars.ContextVar("performer", default=None)
 
-REDUCTIONS = ("reduce_sum", "reduce_max", "reduce_min", "mean", "logsumexp")
+POSITIONS = ("argmax", "argmin")
+TRUTHS = ("reduce_any", "reduce_all")
+REDUCTIONS = (
+    "reduce_sum",
+    "reduce_prod",
+    "reduce_max",
+    "reduce_min",
+    "mean",
+    "variance",
+    "logsumexp",
+    *POSITIONS,
+    *TRUTHS,
+)
 SOFTMAXES = ("softmax", "log_softmax")
 NORMS = ("layer_norm", "rms_norm")
 # These are Python's own operators.
@@ -87,15 +99,27 @@ def _along_axes(name: str) -> Callable[..., Any]:
         """exp(x) over its sum along the axes, or the logarithm of that. Nothing overflows."""
         return Operation(name, True, axis)(x)
 
+    def cumsum(x: Any, axis: int = -1) -> Any:
+        """The sum of the elements up to and including each one."""
+        return Operation(name, True, axis)(x)
+
     def norm(x: Any, axis: Axis = -1, epsilon: Any = 1e-5) -> Any:
         """x, normalised along the axes. A gain and a bias are ordinary operators."""
         return Operation(name, True, axis)(x, epsilon)
 
-    return norm if name in NORMS else softmax if name in SOFTMAXES else reduction
+    return (
+        norm
+        if name in NORMS
+        else softmax
+        if name in SOFTMAXES
+        else reduction
+        if name in REDUCTIONS
+        else cumsum
+    )
 
 
 FUNCTIONS = {name: _elementwise(name) for name in OPERATORS if name not in UNNAMED}
-FUNCTIONS |= {name: _along_axes(name) for name in (*REDUCTIONS, *SOFTMAXES, *NORMS)}
+FUNCTIONS |= {name: _along_axes(name) for name in (*REDUCTIONS, *SOFTMAXES, *NORMS, "cumsum")}
 for _name, _function in FUNCTIONS.items():
     _function.__name__ = _function.__qualname__ = _name
     _function.__module__ = "eltjit"

@@ -118,8 +118,8 @@ class Run {
     }
     // Unsigned integers stand for raw memory, as NumPy has no bfloat16.
     const auto [held, is_unsigned] = elements_of(buffer, *array);
-    if (held != type &&
-        !(is_unsigned && (array->item_size == 1 || array->item_size == core::size_of(type)))) {
+    const bool is_raw = is_unsigned && (array->item_size == 1 || array->item_size == core::size_of(type));
+    if (held != type && !is_raw) {
       refuse(PyExc_TypeError, "buffer ", position, " is of ", type_name_of(buffer), ", but its Desc is of ",
              core::name_of(type));
     }

@@ -1,5 +1,7 @@
 // Descs and Programs, as they are in C++. The package adds Python's manners.
+#include "core/axes.hpp"
 #include "core/operators.hpp"
+#include "core/reductions.hpp"
 #include "core/types.hpp"
 #include "python/native/bindings.hpp"
 
@@ -16,7 +18,8 @@ nb::tuple to_tuple(const Dims& dims) { return nb::tuple(nb::cast(Integers(dims.b
 
 void bind_enums(nb::module_& module) {
   nb::enum_<DType> types(module, "DType", "How an element is stored.");
-  for (const core::TypeTraits& traits : core::types) types.value(traits.name.data(), traits.type);
+  for (const core::TypeTraits& traits : core::types)
+    types.value(std::string(traits.name).c_str(), traits.type);
   nb::enum_<Backend>(module, "Backend")
       .value("avx512", Backend::avx512)
       .value("avx2", Backend::avx2)
@@ -113,6 +116,16 @@ void bind_program(nb::module_& module) {
   along("reduce_max", reduce_max);
   along("reduce_min", reduce_min);
   along("mean", mean);
+  along("variance", variance);
+  along("argmax", argmax);
+  along("argmin", argmin);
+  along("reduce_prod", reduce_prod);
+  along("reduce_any", reduce_any);
+  along("reduce_all", reduce_all);
+  along("cumsum", cumsum);
+  module.def("centre", [](const Value& x, const Integers& axes) {
+    return core::reduce(core::Reduction::centre, x, core::payload_of(axes, "centre") | core::Node::loose_bit);
+  });
   along("softmax", softmax);
   along("log_softmax", log_softmax);
   along("logsumexp", logsumexp);

@@ -125,7 +125,7 @@ def test_what_is_unknown_stays_eager(monkeypatch, capsys):
     monkeypatch.setenv("ELTJIT_VERBOSE", "1")
     counts = check(function, randn(7), randn(3, dtype=torch.cfloat), torch.ones(3, dtype=torch.int16))
     assert counts["fused_ops"] >= 4
-    assert "1 aten.cumsum.default" in capsys.readouterr().err
+    assert "1 aten.sort.default" in capsys.readouterr().err
 
 
 @pytest.mark.filterwarnings("ignore:Dynamo does not know")

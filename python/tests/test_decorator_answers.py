@@ -261,3 +261,16 @@ def test_the_gradient_of_clamp_at_a_bound_is_this_pytorchs():
         assert torch.autograd.grad(jit(function)(x).sum(), x)[0].equal(
             torch.autograd.grad(function(x).sum(), x)[0]
         )
+
+
+def test_the_librarys_own_reductions_and_scans():
+    def function(x):
+        extremes = eltjit.argmax(x), eltjit.argmin(x.T, 0), eltjit.reduce_any(x, 1), eltjit.reduce_all(x, 0)
+        return *extremes, eltjit.variance(x, 1), eltjit.reduce_prod(x, 0), eltjit.cumsum(x[::-1], 0)
+
+    x = np.random.default_rng(0).integers(-3, 4, (5, 7)).astype(np.int32)
+    kept = {"keepdims": True}
+    expected = x.argmax(**kept), x.T.argmin(0, **kept), x.any(1, **kept), x.all(0, **kept)
+    expected += x.var(1, **kept), x.prod(0, **kept), x[::-1].cumsum(0)
+    for mine, theirs in zip(jit(function)(x), expected, strict=True):
+        np.testing.assert_allclose(mine, theirs, rtol=1e-12, strict=True)

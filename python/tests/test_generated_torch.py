@@ -86,6 +86,7 @@ FORMS = Forms(
         castable({x}).to({type}); {x} * (k0 + k1); {x}.masked_fill({y} > 0, {k}); torch.logical_or({x}, {y})
         torch.div({x}, {y}, rounding_mode='trunc'); torch.add({x}, {y}, alpha=-1)
         {x}.amax({axis}, {keep}) + 0; {x}.min() + 0; {x}.any({axis}); ({x} > 0).sum()
+        {x}.«argmax argmin»({axis}, {keep}); {x}.argmax(); tame({x}).cumsum({axis}) + 0
         tame({x}).sum({axes}, keepdim={keep}) + 0; _ = {x}.masked_fill_({y} > 0, {k})
     """,
     rounded="""
@@ -96,6 +97,7 @@ FORMS = Forms(
     """,
     smooth="""
         {x} «+ *» {y}; {x} - {k} * {y}; {x} / (1 + {y} * {y}); {x}.tanh(); F.«gelu silu»({x})
+        {x}.cumsum({axis}); {x}.cos().prod({axis}, keepdim={keep})
         {x}.sum({axis}, keepdim={keep}); {x} - {x}.mean({axes}, keepdim=True); {x}.var({axes}, correction=0)
         {x}.«softmax log_softmax logsumexp»({axis}); {x} @ {x}.mT / 8; ({x} ** 2 + 1).sqrt()
         {x}[..., None] * {y}[..., None, :]; F.layer_norm({x}, {x}.shape[-1:], eps=0.1)

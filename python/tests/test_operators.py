@@ -45,6 +45,8 @@ ON_FLOATS = """
 """
 REDUCTIONS = """
     x.sum(); x.sum(0); x.sum(-1, keepdim=True); x.sum(1, dtype=torch.float64); x.mean(1); x.amax(0)
+    x.argmax(1); x.argmin(); x.t().argmax(); x.max(0)[1]; x.min(1)[0]; x.sign().prod(1); x.cumsum(0)
+    x.cumsum(1)[:, ::2]; x.t().reshape(-1).cumsum(0); x.cumsum(1).sum(0)
     x.amin(1); x.max(); x.min(); x.any(1); x.all(); x.softmax(1); x.log_softmax(0); x.var(1)
     x.std(0, correction=0); x[:, :1].sum(1); torch.var_mean(x, 1)[1]; x.norm(dim=1); x.norm(1)
     torch.std_mean(x, 0)[0]

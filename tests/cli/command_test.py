@@ -41,6 +41,11 @@ class Command(unittest.TestCase):
             self.assertTrue(all(row["seconds"] > 0 for row in timings))
         self.assertIn("GB/s", self.output("bench", *PROBLEM))
 
+    def test_search_times_other_schedules(self) -> None:
+        timings = self.report("bench", "z = softmax(x, 1)", "x=f32:64x768", "--search")["timings"]
+        steps = [timing["runs"] for timing in timings if timing["name"].startswith("step")]
+        self.assertLessEqual({"no value kept", "blocks x 2", "tiles / 2"}, set(steps))
+
     def test_bench_says_why_onednn_is_left_out(self) -> None:
         problem = ["z = min(log(x), y)", *PROBLEM[1:]]  # oneDNN's min drops a NaN.
         self.assertIn("is wrong", self.report("bench", *problem)["onednn_left_out"])

@@ -22,6 +22,7 @@ conformance_test = executable(
   'random_test.cpp',
   'reductions_test.cpp',
   'sums_test.cpp',
+  'tuples_test.cpp',
   'types_test.cpp',
   'views_test.cpp',
   'worst_cases_test.cpp',

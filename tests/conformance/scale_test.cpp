@@ -24,6 +24,18 @@ TEST_P(Contract, MoreThanTwoToThe31Elements) {
   EXPECT_EQ(std::count(z.begin(), z.end(), std::byte{0}), count - std::ssize(marked));
 }
 
+TEST_P(Contract, PositionsAndRunningSumsPastF32sIntegers) {
+  constexpr std::int64_t count = 1 << 25;
+  const Tensor x(f32({count}), {1});
+  const Tensor sums(x.desc());
+  run(compile(program_of([](const auto& v) { return cumsum(v[0], 0); }, {x.desc()}, x.desc()), options()), x,
+      sums);
+  EXPECT_EQ(static_cast<const float*>(sums.data())[count - 1], 0x1p25F);
+  static_cast<float*>(x.data())[count - 3] = 2;
+  EXPECT_VALUES(formula_result([](const auto& v) { return argmax(v[0], 0); }, {&x}, {DType::s64, {1}}),
+                {count - 3});
+}
+
 // Only the pages that hold elements are ever touched.
 class SparseMatrix {
  public:

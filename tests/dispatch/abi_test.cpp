@@ -101,10 +101,10 @@ void expect_good_guest(const Program& program, const std::vector<Desc>& descs) {
     expect_good_guest(state.code->entry<const void*>(state.direct_entry), pointers);
     void* const array = static_cast<void*>(pointers.data());
     expect_good_guest(reinterpret_cast<const void*>(state.array_entry), {array});
-    for (const jit::Schedule::Variant& variant : state.schedule.variants) {
+    for (const jit::RunOrder::Variant& variant : state.run_order.variants) {
       std::vector<std::byte> workspace(variant.workspace_bytes.constant());
       pointers[descs.size()] = workspace.data();
-      for (const jit::Schedule::Pass& pass : variant.passes) {
+      for (const jit::RunOrder::Pass& pass : variant.passes) {
         expect_good_guest(state.code->entry<const void*>(pass.entry),
                           {array, nullptr, reinterpret_cast<void*>(std::uintptr_t{jit::pass_steps})});
       }

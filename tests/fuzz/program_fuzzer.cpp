@@ -66,8 +66,8 @@ Program any_program(Source& source) {
   const auto add_reduction = [&] {
     std::vector<int> axes(source.ConsumeIntegralInRange(0, 3));
     for (int& axis : axes) axis = source.ConsumeIntegralInRange(-2, 4);
-    const auto reduce =
-        source.PickValueInArray({reduce_sum, reduce_max, reduce_min, mean, softmax, logsumexp});
+    const auto reduce = source.PickValueInArray({reduce_sum, reduce_max, reduce_min, mean, softmax, logsumexp,
+                                                 variance, argmax, argmin, reduce_prod, reduce_any, cumsum});
     values.push_back(source.ConsumeBool() ? reduce(any_value(), axes) : layer_norm(any_value(), axes, 1e-5));
   };
   // A refused step must leave the program sound.

@@ -17,7 +17,7 @@ class Recorder final : public Machine {
  public:
   Recorder(const Routine& routine, int registers)
       : code_(routine.code), tokens_(code_.instructions().size()) {
-    spills = allocate_and_emit(routine, schedule(routine), registers, *this);
+    spills = allocate_and_emit(routine, running_order(routine), registers, *this);
     for (const Event& event : events_) {
       EXPECT_TRUE(event.result < registers || event.result > first_opmask);
     }

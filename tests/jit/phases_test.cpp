@@ -11,7 +11,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-// Without the nests that only tend accumulators.
+// Without the nests that only clear and flush accumulators.
 Names purposes_of(const Pass& pass) {
   Names names;
   for (const Nest& nest : nests_of(pass)) {
@@ -49,13 +49,48 @@ TEST(Phases, SoftmaxSweepsEachBlockThriceAndKeepsItsExponentials) {
   EXPECT_LE(points_in(last.loops), 2 * Tuning::block_points);
 }
 
+TEST(Phases, ALongRowsMomentsTakeOneSweepAndAShortRowsTwo) {
+  const auto sweeps = [](std::int64_t length) {
+    const Pass pass =
+        passes_of(core::resolve(layer_norm_of(f32({1024, length}, "ab"), f32({length}, "a")), {})).at(0);
+    return std::ranges::count(purposes_of(pass), "reduce");
+  };
+  EXPECT_EQ(sweeps(768), 1);
+  EXPECT_EQ(sweeps(64), 2);
+}
+
+TEST(Phases, AChainOfReductionsTakesLinearWork) {
+  const auto longest_body = [](int steps) {
+    const Program program = mapping(f32({64, 64}, "ab"), [&](Value x) {
+      for (int step = 0; step < steps; ++step) x -= logsumexp(x, {step % 2});
+      return x;
+    });
+    int cost = 0;
+    for (const Pass& pass : passes_of(core::resolve(program, {}))) {
+      for (const Nest& nest : nests_of(pass)) cost = std::max(cost, nest.body->cost);
+    }
+    return cost;
+  };
+  EXPECT_EQ(longest_body(60), longest_body(20));
+}
+
+TEST(Verify, FindsAReadBeforeItsWriteAndAnOutputLeftOut) {
+  const core::Problem problem = softmax_of(f32({1024, 768}, "ab"));
+  for (const bool drops_first : {true, false}) {
+    Plan plan = plan_of(problem);
+    std::vector<Step>& steps = plan.variants[0].passes[0].root.steps[0].region()->steps;
+    steps.erase(drops_first ? steps.begin() : steps.end() - 1);
+    EXPECT_THROW(verify(plan, problem, nullptr), Error);
+  }
+}
+
 TEST(Phases, NoNormOverAdjacentAxesOutgrowsTheStack) {
   for (const Dims& dims : {Dims{1 << 20, 64}, Dims{4096, 50257}, Dims{3, 1 << 24}, Dims{1 << 16, 4096}}) {
     const Desc x = f32(dims, "ab");
     const Program forward = layer_norm_of(x, f32({dims[1]}, "a"));
     for (const Isa isa : {Isa::avx2, Isa::avx512}) {
-      EXPECT_FALSE(generate(softmax_of(x), {isa}).schedule.outgrows_stack) << dims[0];
-      EXPECT_FALSE(generate(core::resolve(forward, {}), {isa}).schedule.outgrows_stack) << dims[0];
+      EXPECT_FALSE(generate(softmax_of(x), {isa}).run_order.outgrows_stack) << dims[0];
+      EXPECT_FALSE(generate(core::resolve(forward, {}), {isa}).run_order.outgrows_stack) << dims[0];
     }
   }
 }
@@ -100,7 +135,7 @@ TEST(Phases, ALongSumToFewElementsIsCutIntoChunksForThreads) {
     const Plan plan = plan_of(sum_of(f32({1000003, kept}, "ab"), {f32({1, kept}, "ab")}));
     ASSERT_EQ(plan.variants[0].passes.size(), 2U) << kept;
     EXPECT_GT(plan.variants[0].passes[0].tasks.count(nullptr), 2) << kept;
-    EXPECT_LE(plan.variants[0].workspace_bytes.constant(), Tuning::chunk_bytes) << kept;
+    EXPECT_LE(plan.variants[0].workspace_bytes.constant(), rooms[0].chunk_bytes) << kept;
   }
 }
 

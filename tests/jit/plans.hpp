@@ -4,7 +4,7 @@
 #include "core/problem.hpp"
 #include "core/single_ops.hpp"
 #include "jit/generate.hpp"
-#include "jit/plan/plan.hpp"
+#include "jit/plan/verify.hpp"
 
 #include <vector>
 
@@ -43,7 +43,11 @@ inline Target tuned_for(CpuKind kind, Isa isa = Isa::avx2) { return {.isa = isa,
 
 inline Plan plan_of(const core::Problem& problem, const Target& target = {}) {
   Budget budget;
-  return make_plan(problem, target, budget);
+  Plan plan = make_plan(problem, target, rooms[0], budget);
+  std::array<std::int64_t, 16> extents{};
+  extents.fill(100);
+  verify(plan, problem, extents.data());
+  return plan;
 }
 
 inline std::vector<Pass> passes_of(const core::Problem& problem, const Target& target = {}) {

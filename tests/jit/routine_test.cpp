@@ -10,7 +10,7 @@ namespace {
 
 std::vector<Primitive> scheduled(const Routine& routine) {
   std::vector<Primitive> primitives;
-  for (const std::int32_t id : schedule(routine))
+  for (const std::int32_t id : running_order(routine))
     primitives.push_back(routine.code.instructions()[id].primitive);
   return primitives;
 }

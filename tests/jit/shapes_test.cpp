@@ -1,5 +1,5 @@
-#include "jit/lower/places.hpp"
 #include "jit/operators/narrowing.hpp"
+#include "jit/vector/places.hpp"
 #include "tests/jit/plans.hpp"
 
 #include <gtest/gtest.h>
@@ -85,7 +85,7 @@ TEST(Routes, NearPlacesArePermutedAndDistantOnesMovedInTurn) {
 TEST(Routes, WindowsHoldEveryPlaceAndReachPastNone) {
   for (const int step : {-5, -1, 2, 3, 17}) {
     const Places places = every(step, 11);
-    const Windows windows(places, Bounds().with(places), 16);
+    const Windows windows(places, Readable().with(places), 16);
     const auto [first, last] = std::ranges::minmax(places.all(), {}, &Place::offset);
     for (const Place place : places.all()) {
       const Place start = windows.start(windows.of(place));

@@ -18,8 +18,8 @@ using Unit = core::ErrorBound::Unit;
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
 template <class Real>
-class Bounds : public testing::Test {};
-TYPED_TEST_SUITE(Bounds, Reals, );
+class Readable : public testing::Test {};
+TYPED_TEST_SUITE(Readable, Reals, );
 
 // Where a function changes its formula, saturates, overflows or underflows.
 template <class Real>
@@ -60,7 +60,7 @@ std::vector<Real> hard_inputs(const core::ErrorBound& bound) {
   return inputs;
 }
 
-TYPED_TEST(Bounds, HoldOnASampleWithTheSameBitsOnBothIsas) {
+TYPED_TEST(Readable, HoldOnASampleWithTheSameBitsOnBothIsas) {
   // The stride is odd, so that the low bits vary too.
   const accuracy::Effort effort{static_cast<std::uint32_t>((std::int64_t{1} << 32) / scaled(300'000) | 1),
                                 scaled(40'000)};
@@ -75,7 +75,7 @@ TYPED_TEST(Bounds, HoldOnASampleWithTheSameBitsOnBothIsas) {
   }
 }
 
-TYPED_TEST(Bounds, HoldOnHardInputs) {
+TYPED_TEST(Readable, HoldOnHardInputs) {
   using Real = TypeParam;
   for (const Claim& claim : claims()) {
     if (claim.bound.type != real_type<Real> || has_coarse_truth(claim.op, real_type<Real>)) continue;
@@ -93,7 +93,7 @@ TYPED_TEST(Bounds, HoldOnHardInputs) {
   }
 }
 
-TYPED_TEST(Bounds, ZerosInfinitiesAndExtremesAreExact) {
+TYPED_TEST(Readable, ZerosInfinitiesAndExtremesAreExact) {
   using Real = TypeParam;
   using Values = std::vector<Real>;
   const Real huge = std::numeric_limits<Real>::max();
@@ -146,7 +146,7 @@ TYPED_TEST(Bounds, ZerosInfinitiesAndExtremesAreExact) {
   }
 }
 
-TYPED_TEST(Bounds, LogarithmsAreExactAtPowersOfTheirBase) {
+TYPED_TEST(Readable, LogarithmsAreExactAtPowersOfTheirBase) {
   using Real = TypeParam;
   using Limits = std::numeric_limits<Real>;
   for (const auto& [op, base, first, end] :
@@ -164,7 +164,7 @@ TYPED_TEST(Bounds, LogarithmsAreExactAtPowersOfTheirBase) {
 }
 
 // A vector with a large argument in it takes another path.
-TYPED_TEST(Bounds, SinAndCosDoNotDependOnTheirNeighbours) {
+TYPED_TEST(Readable, SinAndCosDoNotDependOnTheirNeighbours) {
   using Real = TypeParam;
   std::vector<Real> calm(1024);
   for (std::size_t i = 0; i < calm.size(); ++i) calm[i] = std::sinh(static_cast<Real>(i) / 37 - 14);

@@ -7,6 +7,7 @@
 #include "dispatch/inspect.hpp"
 #include "dispatch/verify.hpp"
 #include "tools/cli/disassemble.hpp"
+#include "tools/cli/neighbours.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -117,6 +118,16 @@ std::string add_onednn(const Job& job, bench::Comparison& comparison) {
                                                   : "";
 }
 
+// Returns how many.
+std::size_t add_neighbours(const Job& job, bench::Comparison& comparison) {
+  if (comparison.kernel().backend() > Backend::avx2) core::reject("--search: a fallback has no schedule");
+  const auto through = job.threads == 1 ? bench::through_pointer : bench::through_run;
+  std::size_t count = 0;
+  for (const auto& [step, kernel] : neighbours_of(comparison.kernel(), job.request().program, job.options))
+    comparison.add(fmt::format("step {}", ++count), step, through(kernel, comparison.kernel_arguments()));
+  return count;
+}
+
 }  // namespace
 
 bool check(const Job& job) {
@@ -162,7 +173,9 @@ void benchmark(const Job& job) {
                                job.extents);
   const std::string no_onednn = add_onednn(job, comparison);
   comparison.add_limit();
-  const std::vector<bench::Figure> figures = comparison.measure();
+  const std::size_t neighbours = job.searches ? add_neighbours(job, comparison) : 0;
+  std::vector<bench::Figure> figures = comparison.measure();
+  std::ranges::sort(std::span(figures).last(neighbours), {}, &bench::Figure::ratio);
 
   constexpr const char* line = "\n{:<12}{:>10}{:>8}{:>9}{:>10}  {}";
   const std::int64_t bytes = bench::bytes_moved(problem);

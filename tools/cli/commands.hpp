@@ -21,6 +21,7 @@ struct Job {
   int threads = 1;
   bool threads_are_given = false;  // Else `explain` speaks of this machine's.
   bool positive = false;           // Inputs hold no negative value.
+  bool searches = false;           // `bench` times the schedule's neighbours too.
   Format format = Format::text;
 
   const Request& request() const { return backward ? *backward : forward; }

@@ -32,6 +32,7 @@ struct Arguments {
   std::optional<std::string> extents;
   std::optional<int> threads;
   bool positive = false;
+  bool search = false;
   bool json = false;
 
   Format format() const { return json ? Format::json : Format::text; }
@@ -84,6 +85,7 @@ Job job_of(const Arguments& arguments) {
   job.threads = arguments.threads.value_or(1);
   job.threads_are_given = arguments.threads.has_value();
   job.positive = arguments.positive;
+  job.searches = arguments.search;
   job.format = arguments.format();
   return job;
 }
@@ -96,8 +98,10 @@ int run(int argc, char** argv) {
   Arguments arguments;
   const CLI::App* checking = add_problem(
       add_command(app, "check", "Compare the kernel with the scalar backend", arguments), arguments);
-  const CLI::App* timing = add_problem(
+  CLI::App* timing = add_problem(
       add_command(app, "bench", "Time it beside oneDNN and the copy limit", arguments), arguments);
+  timing->add_flag("--search", arguments.search,
+                   "Also time the schedules next to the one that the rules choose");
   const CLI::App* explaining =
       add_problem(add_command(app, "explain", "Show its plan and its disassembly", arguments), arguments);
   const CLI::App* informing =

@@ -12,6 +12,7 @@ command = executable(
   'commands.cpp',
   'disassemble.cpp',
   'main.cpp',
+  'neighbours.cpp',
   cpp_args: '-DELTJIT_VERSION="@0@"'.format(meson.project_version()),
   dependencies: [
     request_dep,

@@ -71,9 +71,10 @@ Outcome check(std::uint64_t seed, Backend backend, const Scope& scope, const Pre
       preview(subject.entries.front().explain() + subject.entries.back().explain() + buffers.describe());
     return try_entries(subject, schedule, buffers, backend, leeway);
   } catch (const Error& error) {
-    if (made.may_fall_back && test::is_generated(backend) && error.code() == Error::Code::unsupported) {
+    // Only blocks excuse a refusal. Size never does.
+    const bool blames_blocks = std::string_view(error.what()).find("block") != std::string_view::npos;
+    if (made.may_fall_back && blames_blocks && error.code() == Error::Code::unsupported)
       return {.was_refused = true};
-    }
     return {error.what(), core::describe(problem)};
   }
 }

@@ -50,6 +50,7 @@ Case random_case(Random& random, const Scope& scope) {
       has_many_tensors ? random.between(6, 24) : random.between(1, std::min(operations + 1, 4));
   const int outputs = has_many_tensors ? random.between(1, 8) : random.one_of({1, 1, 1, 1, 1, 2, 2, 3});
   int reductions = features.reductions ? random.one_of({1, 1, 1, 1, 2, 2, 3, 5}) : 0;
+  if (reductions > 0 && random.chance(1)) reductions = random.between(6, 80);
   const int cost = operations + 4 * (crowd + inputs + outputs + reductions - 2);
   RandomTensors tensors(random, features, pick_size(random, scope, cost));
   if (tensors.rank() == 0) reductions = 0;

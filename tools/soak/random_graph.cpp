@@ -112,8 +112,11 @@ void RandomGraph::add_reduction() {
       default: return keep(rms_norm(real, axes, 1e-3));
     }
   }
+  if (random_.chance(12)) return keep(cumsum(x, axes[0]));
   const auto reduce =
-      random_.one_of({reduce_sum, reduce_sum, reduce_max, reduce_max, reduce_min, mean, logsumexp});
+      random_.chance(65)
+          ? random_.one_of({reduce_sum, reduce_sum, reduce_max, reduce_max, reduce_min, mean, logsumexp})
+          : random_.one_of({variance, variance, argmax, argmin, reduce_prod, reduce_any, reduce_all});
   Value statistic = reduce(reduce == logsumexp ? fitted(Op::exp, x) : x, axes);
   if (random_.chance(25)) statistic = statistic * statistic + 1;
   statistics_.push_back({statistic, set});

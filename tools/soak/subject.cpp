@@ -37,14 +37,14 @@ void run_in_pieces(Random& random, jit::PassEntry pass, Arguments arguments) {
 
 void run_passes(Random& random, const detail::KernelState& state, Arguments given) {
   const auto* extents = static_cast<const std::int64_t*>(given.back());
-  const jit::Schedule::Variant& variant = state.schedule.choose(extents);
+  const jit::RunOrder::Variant& variant = state.run_order.choose(extents);
   const std::size_t bytes = variant.workspace_bytes.evaluate(extents);
   const test::GuardedMemory pages(bytes);
   const std::span workspace = pages.at(random.one_of({test::Edge::front, test::Edge::back}), bytes);
   std::ranges::fill(workspace, std::byte{0xff});
   std::vector<void*> arguments(given.begin(), given.end());
   arguments.push_back(workspace.data());
-  for (const jit::Schedule::Pass& pass : variant.passes) {
+  for (const jit::RunOrder::Pass& pass : variant.passes) {
     const auto entry = state.code->entry<jit::PassEntry>(pass.entry);
     // A pass of one piece is never cut, and does not look at its steps.
     pass.tasks.pieces == 1 ? entry(arguments.data(), 0, jit::pass_steps)
@@ -62,6 +62,15 @@ jit::Target random_machine(Random& random, jit::Target target) {
   }
   if (random.chance(50)) target.tuning.task_cycles = random.one_of({1, 30, 1000});
   return target;
+}
+
+jit::Departures random_departures(Random& random) {
+  return {random.between(-2, 2),
+          random.between(-1, 1),
+          random.chance(20),
+          random.chance(50),
+          random.chance(30),
+          random.chance(50) ? 0 : static_cast<std::size_t>(random.below(jit::rooms.size()))};
 }
 
 std::string describe(const jit::Target& target) {
@@ -82,14 +91,14 @@ void add_entries(Subject& subject, Random& random, const Kernel& kernel, const s
   if (!state.why_no_function)
     add("function", [kernel](Arguments arguments) { test::call_function(kernel, arguments); });
   // Real threads on every tiny task would take most of the time.
-  const bool is_eager = state.target.tuning.task_cycles < 2000 && !state.schedule.variants.empty();
+  const bool is_eager = state.target.tuning.task_cycles < 2000 && !state.run_order.variants.empty();
   if (random.chance(is_eager ? 3 : 70)) {
     add("run", [kernel](Arguments arguments) { kernel.run(arguments); });
   } else {
     add("run_on",
         [kernel, &random](Arguments arguments) { kernel.run_on(shuffled_pool(random), arguments); });
   }
-  if (state.schedule.variants.empty()) return;
+  if (state.run_order.variants.empty()) return;
   subject.has_passes = true;
   add("passes", [&state, &random](Arguments arguments) { run_passes(random, state, arguments); });
 }
@@ -101,6 +110,7 @@ Subject subject_of(Random& random, const Case& made, Backend backend) {
   const bool is_for_host = !test::is_generated(backend) || random.chance(40);
   jit::Target target = dispatch::host_target();
   if (!is_for_host && random.chance(50)) target.has_bf16 = target.has_vbmi = false;
+  if (!is_for_host && random.chance(30)) target.departures = random_departures(random);
   const auto for_another = [&] {
     return dispatch::compile_for(made.program, random_machine(random, target), options);
   };
@@ -108,6 +118,8 @@ Subject subject_of(Random& random, const Case& made, Backend backend) {
   const Kernel first = is_for_host ? compile(made.program, options) : for_another();
   if (first.backend() != backend)
     throw Error(Error::Code::internal, "another backend ran: " + first.explain());
+  if (const detail::KernelState& state = detail::KernelAccess::state(first); test::is_generated(backend))
+    jit::verify_plan(state.problem, state.target, made.extents.data());
   Subject subject;
   add_entries(subject, random, first, "");
   if (test::is_generated(backend) && made.is_for_two_machines)

@@ -25,6 +25,7 @@ from eltjit._graph.views import (
     view_of,
 )
 from eltjit._program import Program, Value
+from eltjit._program import along as along_axes
 from eltjit._types import SATURATING, working_type
 
 # Against that of one elementwise operator.
@@ -90,6 +91,26 @@ def reduce(
     """A reduction of the first argument, which keeps its axes with extent 1."""
     shape = [1 if axis in axes else extent for axis, extent in enumerate(arguments[0].shape)]
     return compute(function, arguments, dtype, shape, axes=axes, **options)
+
+
+def position_of(function: Callable[..., Any], x: Expr, axes: Sequence[int]) -> Expr:
+    """An argmax or an argmin."""
+    return _ordered(reduce(function, [x], axes, DType.s64, work=[None]))
+
+
+def running_sums(x: Expr, axis: int, dtype: DType) -> Expr:
+    def cumsum(value: Value, axes: Sequence[int]) -> Value:
+        return along_axes("cumsum", value, axes) if axes else value
+
+    if dtype is DType.boolean:
+        raise Unsupported
+    return _ordered(compute(cumsum, [x], dtype, axes=[axis] if x.rank else []))
+
+
+def _ordered(expr: Expr) -> Expr:
+    if isinstance(expr, Compute):
+        expr.is_ordered = True
+    return expr
 
 
 def constant(number: float, dtype: DType, shape: Sequence[Size] = ()) -> Expr:

@@ -121,6 +121,7 @@ class Compute(Expr):
     ) -> None:
         super().__init__(dtype, shape, operands)
         self.function, self.axes, self.cost = function, axes, cost
+        self.is_ordered = False  # Whether the kernel's axes must count the elements in their own order.
 
 
 class Position(Expr):

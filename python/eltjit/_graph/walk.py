@@ -197,7 +197,11 @@ class Walk:
         if all(expr.shape[axis] == extent for axis, extent in zip(axes, extents, strict=True)):
             own = [index[axis] for axis in axes]
             others = axes_of([one for axis, one in enumerate(index) if axis not in axes])
-            if covers(own, extents, self.space) and others.isdisjoint(axes_of(own)):
+            if expr.is_ordered and len(axes_of(own)) > 1 and len(self._path) == 1:
+                raise StoreFirst(expr.operands[0])  # It has split the axis, and a scan takes just one.
+            is_scannable = len(axes_of(own)) <= 1 and is_in_order(own, extents, self.space)
+            fits = is_scannable if expr.is_ordered else covers(own, extents, self.space)
+            if fits and others.isdisjoint(axes_of(own)):
                 return index
             raise StoreFirst(expr)
         free = sorted(set(range(len(self.space))) - axes_of(index))
@@ -205,7 +209,9 @@ class Walk:
         if not free and self.may_grow and len(self.space) + len(needed) <= MAX_RANK:
             raise AddAxes(needed)
         for found in itertools.islice(embeddings(extents, self.space, free), MAX_TRIES):
-            if len(axes_of(found)) == len(free):
+            if len(axes_of(found)) == len(free) and (
+                not expr.is_ordered or is_in_order(found, extents, self.space)
+            ):
                 reduced = dict(zip(axes, found, strict=True))
                 return tuple(reduced.get(axis, one) for axis, one in enumerate(index))
         raise StoreFirst(expr)

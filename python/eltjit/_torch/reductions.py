@@ -12,7 +12,7 @@ from eltjit._graph.building import compute, reduce, reshaped
 from eltjit._graph.expressions import Expr, Uninitialised, Unsupported
 from eltjit._graph.sizes import Size, product, quotient
 from eltjit._operators import fn
-from eltjit._program import Value
+from eltjit._program import Value, along
 from eltjit._torch.elementwise import Entry
 from eltjit._torch.site import Site
 from eltjit._types import FLOATS, working_type
@@ -39,17 +39,36 @@ def _mean(site: Site, x: Expr, dims: Any = None, keepdim: bool = False, *, dtype
     )
 
 
-def _of_all(entry: Entry) -> Entry:
-    """For an operator whose overloads with further arguments mean something else."""
-    return lambda site, x: entry(site, x)
-
-
 def _logical(function: Callable[..., Value]) -> Entry:
     def entry(site: Site, x: Expr, dims: Any = None, keepdim: bool = False) -> Expr:
         axes = [] if isinstance(dims, list) and not dims else axes_from(x, dims)
         return reshaped(reduce(function, [x], axes, site.dtype, work=DType.boolean), site.shape)
 
     return entry
+
+
+def _position(function: Callable[..., Value]) -> Entry:
+    def entry(site: Site, x: Expr, dim: int | None = None, keepdim: bool = False) -> Expr:
+        return reshaped(building.position_of(function, x, axes_from(x, dim)), site.shape)
+
+    return entry
+
+
+def _extreme(of_values: Callable[..., Value], of_positions: Callable[..., Value]) -> Entry:
+    """Along one axis it also gives the positions, and only those get the gradient."""
+
+    def entry(site: Site, x: Expr, dim: Any = None, keepdim: bool = False) -> Any:
+        if dim is None:
+            return _reduction(of_values)(site, x)
+        if isinstance(dim, Expr) or x.needs_gradient:
+            raise Unsupported
+        return [_reduction(of_values)(site.part(0), x, dim), _position(of_positions)(site.part(1), x, dim)]
+
+    return entry
+
+
+def _cumsum(site: Site, x: Expr, dim: int, *, dtype: Any = None) -> Expr:
+    return building.running_sums(x, dim % max(x.rank, 1), site.dtype)
 
 
 def _rowwise(function: Callable[..., Value]) -> Entry:
@@ -64,7 +83,10 @@ def _safe_softmax(x: Value, axes: Sequence[int]) -> Value:
 
 
 class Moments(NamedTuple):
-    """The mean is `rough + drift`. Kept apart, the two leave no error in the deviations of equal values."""
+    """The mean is `rough + drift`. Kept apart, the two leave no error in the deviations of equal values.
+
+    This is the formula of the library's own norms, of which it takes all three reductions in one sweep.
+    """
 
     x: Expr
     rough: Expr
@@ -73,11 +95,11 @@ class Moments(NamedTuple):
 
     @staticmethod
     def of(x: Expr, axes: Sequence[int], work: DType) -> Moments:
-        rough = reduce(fn.mean, [x], axes, work)
-        drift = reduce(lambda value, near, along: fn.mean(value - near, along), [x, rough], axes, work)
+        rough = reduce(lambda value, over: along("centre", value, over), [x], axes, work)
+        drift = reduce(lambda value, near, over: fn.mean(value - near, over), [x, rough], axes, work)
 
-        def variance(value: Value, near: Value, rest: Value, along: Sequence[int]) -> Value:
-            return abs(fn.mean((value - near) * (value - near), along) - rest * rest)
+        def variance(value: Value, near: Value, rest: Value, over: Sequence[int]) -> Value:
+            return abs(fn.mean((value - near) * (value - near), over) - rest * rest)
 
         return Moments(x, rough, drift, reduce(variance, [x, rough, drift], axes, work))
 
@@ -103,12 +125,11 @@ class Moments(NamedTuple):
         )
 
 
-def _unbiased(site: Site, moments: Moments, axes: Sequence[int], correction: Any) -> Expr:
-    work = moments.variance.dtype
+def _unbiased(site: Site, variance: Expr, count: Size, correction: Any) -> Expr:
+    work = variance.dtype
     if correction == 0:
-        return moments.variance
-    count = site.operand(product(moments.x.shape[axis] for axis in axes), work)
-    terms = [moments.variance, count, site.operand(correction, work)]
+        return variance
+    terms = [variance, site.operand(count, work), site.operand(correction, work)]
     return compute(lambda variance, n, less: variance * n / fn.max(n - less, 0), terms, work)
 
 
@@ -116,10 +137,13 @@ def _spread(is_root: bool, has_mean: bool) -> Entry:
     def entry(site: Site, x: Expr, dims: Any = None, *, correction: Any = None, keepdim: bool = False) -> Any:
         axes, shape = axes_from(x, dims), (site.part(0) if has_mean else site).shape
         # Eager's own work is in the next wider type, where squares neither overflow nor vanish.
-        moments = Moments.of(x, axes, DType.f32 if x.dtype in (DType.bf16, DType.f16) else DType.f64)
-        spread = _unbiased(site, moments, axes, 1 if correction is None else correction)
+        work = DType.f32 if x.dtype in (DType.bf16, DType.f16) else DType.f64
+        count = product(x.shape[axis] for axis in axes)
+        spread = _unbiased(
+            site, reduce(fn.variance, [x], axes, work), count, 1 if correction is None else correction
+        )
         spread = reshaped(compute(fn.sqrt, [spread], spread.dtype) if is_root else spread, shape)
-        return [spread, reshaped(moments.mean(), shape)] if has_mean else spread
+        return [spread, reshaped(reduce(fn.mean, [x], axes, work), shape)] if has_mean else spread
 
     return entry
 
@@ -184,7 +208,8 @@ def _training_batch_norm(site: Site, x: Expr, weight: Any, bias: Any, *more: Any
     placed = [one and building.on_axis(one, 1, x.rank) for one in (weight, bias)]
     results, moments = _norm(site, x, axes, placed[0], placed[1], epsilon)
     work = moments.variance.dtype
-    for old, new in zip(running, [moments.mean(), _unbiased(site, moments, axes, 1)], strict=False):
+    variance = _unbiased(site, moments.variance, product(x.shape[axis] for axis in axes), 1)
+    for old, new in zip(running, [moments.mean(), variance], strict=False):
         terms = [old, reshaped(new, old.shape), site.operand(momentum, work)]
         results.append(compute(lambda a, b, share: share * b + (1 - share) * a, terms, old.dtype, work=work))
     return results
@@ -209,10 +234,14 @@ TABLE: dict[str, Entry] = {
     "mean": _mean,
     "amax": _reduction(fn.reduce_max),
     "amin": _reduction(fn.reduce_min),
-    "max": _of_all(_reduction(fn.reduce_max)),
-    "min": _of_all(_reduction(fn.reduce_min)),
-    "any": _logical(fn.reduce_max),
-    "all": _logical(fn.reduce_min),
+    "max": _extreme(fn.reduce_max, fn.argmax),
+    "min": _extreme(fn.reduce_min, fn.argmin),
+    "argmax": _position(fn.argmax),
+    "argmin": _position(fn.argmin),
+    "prod": _reduction(fn.reduce_prod),
+    "cumsum": _cumsum,
+    "any": _logical(fn.reduce_any),
+    "all": _logical(fn.reduce_all),
     "logsumexp": _reduction(fn.logsumexp),
     **dict.fromkeys(["linalg_vector_norm", "norm"], _vector_norm),
     "var": _spread(is_root=False, has_mean=False),

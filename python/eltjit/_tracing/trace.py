@@ -19,7 +19,7 @@ from eltjit._graph.arrays import Array, Storage
 from eltjit._graph.expressions import Buffer, Compute, Expr, Source, Uninitialised, Unsupported, Variable
 from eltjit._graph.graph import Call, Demand, Graph, Library, Verbatim, same
 from eltjit._graph.layout import MAX_RANK
-from eltjit._operators import NORMS, SOFTMAXES, Operation, performer
+from eltjit._operators import NORMS, POSITIONS, SOFTMAXES, TRUTHS, Operation, performer
 from eltjit._program import OPERATORS, Value, cast
 from eltjit._tracing import trusted
 from eltjit._tracing.numbers import Number, calculate, concrete, is_number, value_of
@@ -166,7 +166,8 @@ class Trace(abc.ABC):
             return calculate(functools.partial(self._alone, operation), *operands)
         name = operation.name
         first = operands[1:] if name == "select" else operands[:1] if operation.is_along_axes else operands
-        dtype = self._result_type(operation, self.common_type(first))
+        common = self.common_type(first)
+        dtype = common if name in POSITIONS else self._result_type(operation, common)
         types = [DType.boolean, dtype, dtype] if name == "select" else [dtype] * len(operands)
         for operand, wanted in zip(operands, types, strict=True):
             if not self.fits(operand, wanted):
@@ -184,9 +185,13 @@ class Trace(abc.ABC):
         if operation.dtype is not None:
             return operation.dtype
         if operation.is_along_axes:
+            if name in TRUTHS:
+                return DType.boolean
             if dtype in FLOATS or name in ("reduce_max", "reduce_min"):
                 return dtype
-            return DType.s64 if name == "reduce_sum" else self.real_type(dtype, True)
+            return (
+                DType.s64 if name in ("reduce_sum", "reduce_prod", "cumsum") else self.real_type(dtype, True)
+            )
         typing = OPERATORS[name].typing
         if (typing in ("logical", "shift") and dtype in FLOATS) or (
             name in NOT_ON_BOOLEANS and dtype is DType.boolean
@@ -275,7 +280,12 @@ def _expression(operation: Operation, terms: Sequence[Any], types: Sequence[DTyp
         def function(*values: Any) -> Value:
             return operation._replace(axis=values[-1]).on_values(*values[:-1])
 
-        expr = building.compute(function, terms, result, shape, work=work, axes=axes)
+        if name in POSITIONS:
+            return building.position_of(function, x, axes)
+        if name == "cumsum":
+            expr = building.running_sums(x, axes[0] if axes else 0, result)
+        else:
+            expr = building.compute(function, terms, result, shape, work=work, axes=axes)
     elif dtype not in FLOATS and OPERATORS[name].typing == "rounding":
         expr = building.converted(x)
     else:

@@ -212,7 +212,7 @@ typedef struct eltjit_cache_info {
 
 /// The cache's counts.
 ELTJIT_API eltjit_status eltjit_cache_stats(eltjit_cache_info* info);
-/// Bounds the cache, in bytes, and evicts down to that. 0 turns caching off. Live kernels stay valid.
+/// Readable the cache, in bytes, and evicts down to that. 0 turns caching off. Live kernels stay valid.
 ELTJIT_API eltjit_status eltjit_set_cache_capacity(size_t bytes);
 
 #ifdef __cplusplus

@@ -1,4 +1,4 @@
-#include "jit/lower/places.hpp"
+#include "jit/vector/places.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -22,7 +22,7 @@ double cost_of_runs(int size, std::span<const Place> places) {
   return cost;
 }
 
-double cost_of_quad_windows(int size, std::span<const Place> places, Bounds bounds) {
+double cost_of_quad_windows(int size, std::span<const Place> places, Readable bounds) {
   const std::size_t lanes = quad_bytes / size;
   if (Windows(places, bounds, static_cast<std::int64_t>(lanes)).count() == 1) return 2;
   int loads = 0;
@@ -53,12 +53,12 @@ int piece_at(int position, int remaining) {
   return std::min(fitting, 1 << std::countr_zero(static_cast<unsigned>(position | quad_bytes)));
 }
 
-Bounds Bounds::with(std::span<const Place> places) const {
+Readable Readable::with(std::span<const Place> places) const {
   const auto [lowest, highest] = std::ranges::minmax(places, {}, &Place::offset);
   return {std::min(first, lowest.offset), std::max(last, highest.offset)};
 }
 
-Windows::Windows(std::span<const Place> places, Bounds bounds, std::int64_t widest) {
+Windows::Windows(std::span<const Place> places, Readable bounds, std::int64_t widest) {
   std::array<std::int64_t, 64> offsets;  // NOLINT(*-member-init)
   const std::span<std::int64_t> sorted(offsets.data(), places.size());
   std::ranges::transform(places, sorted.begin(), &Place::offset);
@@ -79,7 +79,7 @@ int Windows::of(Place place) const {
   return window;
 }
 
-Route load_route(const VectorUnit& unit, int size, std::span<const Place> places, Bounds bounds) {
+Route load_route(const VectorUnit& unit, int size, std::span<const Place> places, Readable bounds) {
   using enum Route::Kind;
   if (is_one_run(places, 0)) return {broadcast, 1};
   if (is_one_run(places)) return {runs, std::has_single_bit(places.size()) ? 1.0 : 2.0};
@@ -99,7 +99,7 @@ Route store_route(const VectorUnit& unit, int size, std::span<const Place> place
   if (is_one_run(places)) return {runs, std::has_single_bit(places.size()) ? 1.0 : 2.0};
   const Route by_runs{runs, 1.25 * cost_of_runs(size, places)};
   if (!have_one_pointer(places)) return by_runs;
-  const Bounds bounds = Bounds().with(places);
+  const Readable bounds = Readable().with(places);
   const auto quads = static_cast<double>(places.size()) * size / quad_bytes;
   const double permute = unit.can_permute(size) || quads <= 1 ? 1.5 : 4 * quads;
   if (bounds.length() == std::ssize(places)) return cheaper(by_runs, {windows, permute + 1});

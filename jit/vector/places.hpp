@@ -46,18 +46,18 @@ inline bool is_one_run(std::span<const Place> places, int step = 1) {
 int piece_at(int position, int remaining);
 
 // Offsets between which a tensor can be read: any two of its places, and whatever lies between them.
-struct Bounds {
+struct Readable {
   std::int64_t first = INT64_MAX;
   std::int64_t last = INT64_MIN;
 
-  Bounds with(std::span<const Place> places) const;
+  Readable with(std::span<const Place> places) const;
   std::int64_t length() const { return last - first + 1; }
 };
 
 // Stretches of one width that hold some places, which the bounds include.
 class Windows {
  public:
-  Windows(std::span<const Place> places, Bounds bounds, std::int64_t widest);
+  Windows(std::span<const Place> places, Readable bounds, std::int64_t widest);
 
   int count() const { return starts_.count(); }
   std::int64_t width() const { return width_; }
@@ -83,7 +83,7 @@ struct Route {
 };
 
 // For elements of `size` bytes.
-Route load_route(const VectorUnit& unit, int size, std::span<const Place> places, Bounds bounds = {});
+Route load_route(const VectorUnit& unit, int size, std::span<const Place> places, Readable bounds = {});
 Route store_route(const VectorUnit& unit, int size, std::span<const Place> places);
 
 }  // namespace eltjit::jit

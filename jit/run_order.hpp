@@ -37,7 +37,11 @@ struct Guard {
   std::int64_t most;
 };
 
-struct Schedule {
+inline bool all_hold(const std::vector<Guard>& guards, const std::int64_t* extents) {
+  return std::ranges::all_of(guards, [&](const Guard& it) { return it.size.evaluate(extents) <= it.most; });
+}
+
+struct RunOrder {
   struct Pass {
     std::size_t entry = 0;  // A PassEntry.
     Tasks tasks;
@@ -55,9 +59,7 @@ struct Schedule {
   std::shared_ptr<const Unknowns> unknowns;
 
   const Variant& choose(const std::int64_t* extents) const {
-    const auto holds = [&](const Guard& guard) { return guard.size.evaluate(extents) <= guard.most; };
-    return *std::ranges::find_if(variants,
-                                 [&](const Variant& it) { return std::ranges::all_of(it.guards, holds); });
+    return *std::ranges::find_if(variants, [&](const Variant& it) { return all_hold(it.guards, extents); });
   }
 };
 

@@ -1,4 +1,4 @@
-#include "jit/lower/conversions.hpp"
+#include "jit/operators/conversions.hpp"
 
 #include "core/types.hpp"
 #include "jit/vector/lanes.hpp"
