@@ -4,6 +4,7 @@ sources += files(
   'constants.cpp',
   'desc.cpp',
   'describe.cpp',
+  'differentiate.cpp',
   'draft.cpp',
   'geometry.cpp',
   'gradient.cpp',

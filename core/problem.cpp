@@ -29,7 +29,8 @@ std::int32_t append_placed(Builder& builder, Node node, const Problem& space) {
   // Over one point, an argmax is its position and any other reduction its value.
   if (axes == 0 && node.kind == Kind::index) return builder.append(integer_constant(0));
   if (axes == 0) return node.operands[node.operands[1] >= 0 ? 1 : 0];
-  node.payload = axes | Node::payload_of(node.reduction()) | (node.payload & Node::loose_bit);
+  node.payload = axes | Node::payload_of(node.reduction()) |
+                 (node.reduction() != Reduction::sum ? node.payload & Node::loose_bit : 0);
   return builder.append(node);
 }
 

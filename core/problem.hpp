@@ -75,8 +75,8 @@ struct Node {
   AxisSet axis_set() const { return static_cast<AxisSet>(payload) & (loose_bit - 1); }
   Reduction reduction() const { return static_cast<Reduction>(payload >> 32U); }
   bool combines_points() const { return kind == Kind::reduction || kind == Kind::scan; }
-  // It only shifts other values, so a maximum may be either zero, and anything if a NaN is present; and a
-  // centre may miss equal points by a rounding.
+  // It takes no gradient, and only bears on rounding. So a maximum may be either zero, and anything if a NaN
+  // is present; and a centre may miss equal points by a rounding.
   bool is_loose() const { return (payload & loose_bit) != 0; }
 
   bool operator==(const Node&) const = default;

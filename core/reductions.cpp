@@ -57,6 +57,8 @@ class Over {
  public:
   Over(const AxisList& list, std::string_view user) : axes_(core::payload_of(list.axes(), user)) {}
 
+  explicit Over(std::uint64_t payload) : axes_(payload) {}
+
   Value extreme(Reduction how, const Value& x) const {
     const Value found = core::reduce(how, as_number(x), axes_);
     // The extreme of nothing is an infinity, which as a boolean would always be true.
@@ -74,15 +76,26 @@ class Over {
   Value product(const Value& x) const { return core::reduce(Reduction::product, as_term(x), axes_); }
   Value mean(const Value& x) const { return sum(x) / count(x); }
 
-  // The logarithm of the sum of exp(x), where the largest x is 0. A 1 is taken out of each term near 1 and
-  // counted apart, or a small rest would round away beside it.
+  // The logarithm of the sum of exp(x), where the largest x is 0. A small rest would round away beside that
+  // 1, so it is also added up alone. The gradient goes through the plain sum, which costs less.
   Value log_of_sum(const Value& shifted) const {
-    const Value ones = cast(shifted > -0.125F, shifted.type());
-    return log1p(sum(exp(shifted) - ones) + (sum(ones) - 1));
+    const Value power = exp(shifted);
+    const Value total = sum(power);
+    const Value rest = loose_sum(select(shifted < 0, power, 0)) + (total - loose_sum(power));
+    return log1p(select(abs(total - 1) < 0.5F, rest, total - 1));
   }
   // A shift, which changes only the rounding of what is made from it, and so takes no gradient.
   Value loose_max(const Value& x) const {
     return core::reduce(Reduction::max, as_float(x), axes_ | Node::loose_bit);
+  }
+
+  Value softmax(const Value& x) const {
+    const Value power = exp(x - loose_max(x));
+    return power * (1.0F / sum(power));
+  }
+  Value log_softmax(const Value& x) const {
+    const Value shifted = x - loose_max(x);
+    return shifted - log_of_sum(shifted);
   }
 
   // Deviations are taken from a centre, so a large mean costs no accuracy. The planner knows this formula,
@@ -96,6 +109,7 @@ class Over {
   }
 
  private:
+  Value loose_sum(const Value& x) const { return core::reduce(Reduction::sum, x, axes_ | Node::loose_bit); }
   Value count(const Value& beside) const {
     return core::reporting_bad_alloc([&] {
       return core::Builder({&beside, 1})
@@ -147,16 +161,12 @@ Value cumsum(const Value& x, const AxisList& axis) {
   return Over(axis, "cumsum").running_sum(x);
 }
 
-Value softmax(const Value& x, const AxisList& axes) {
-  const Over row(axes, "softmax");
-  const Value power = exp(x - row.loose_max(x));
-  return power * (1.0F / row.sum(power));
-}
+Value softmax(const Value& x, const AxisList& axes) { return Over(axes, "softmax").softmax(x); }
 
-Value log_softmax(const Value& x, const AxisList& axes) {
-  const Over row(axes, "log_softmax");
-  const Value shifted = x - row.loose_max(x);
-  return shifted - row.log_of_sum(shifted);
+Value log_softmax(const Value& x, const AxisList& axes) { return Over(axes, "log_softmax").log_softmax(x); }
+
+std::array<Value, 2> core::softmaxes_over(const Value& x, std::uint64_t payload) {
+  return {Over(payload).softmax(x), Over(payload).log_softmax(x)};
 }
 
 Value logsumexp(const Value& x, const AxisList& axes) {

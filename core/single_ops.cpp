@@ -50,7 +50,7 @@ Program fill_program(const Desc& z) { return copy_program({value_type_of(z.type(
 
 Program unary_backward_program(Op op, const Desc& x, const Desc& dz, const Desc& dx) {
   const WantedGradient wanted = gradient_of(op, 0, x, dx);
-  return differentiate(unary_program(op, x, dz), {&wanted, 1});
+  return backward_program(unary_program(op, x, dz), {&wanted, 1});
 }
 
 Program binary_backward_program(Op op, const Desc& x, const Desc& y, const Desc& dz,
@@ -59,7 +59,7 @@ Program binary_backward_program(Op op, const Desc& x, const Desc& y, const Desc&
   std::vector<WantedGradient> wanted;
   if (dx) wanted.push_back(gradient_of(op, 0, x, *dx));
   if (dy) wanted.push_back(gradient_of(op, 1, y, *dy));
-  return differentiate(binary_program(op, x, y, dz), wanted);
+  return backward_program(binary_program(op, x, y, dz), wanted);
 }
 
 }  // namespace eltjit::core

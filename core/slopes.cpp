@@ -30,6 +30,21 @@ Value times_sigmoid(const Value& u, double shift, const Factor& factor) {
 double silu_shift(const Value& x) { return by_type(x, 4.75, 6.625); }
 Value silu_range(const Value& x) { return within(x, by_type(x, 110, 760)); }
 
+Value gelu_argument(const Value& x) {
+  return fma(clamp(x, by_type(x, -15, -40), 10.0), sqrt2 / 2, negligible(x));
+}
+
+// `factor` gets 1 - s, and x times the slope of the sigmoid's argument.
+template <class Factor>
+Value times_gelu_gate(const Value& x, const Factor& factor) {
+  constexpr double linear = 2 * sqrt2 * inv_sqrtpi;
+  constexpr double cubic = linear * 0.044715;
+  const Value bounded = within(x, by_type(x, 12, 23));
+  const Value square = fma(bounded, bounded, negligible(x));
+  return times_sigmoid(bounded * fma(square, cubic, linear), by_type(x, 5.75, 7.75),
+                       [&](const Value& q) { return factor(q, bounded * fma(square, 3 * cubic, linear)); });
+}
+
 }  // namespace
 
 Value rsqrt_gradient(const Value& x, const Value& result, const Value& g) {
@@ -43,17 +58,12 @@ Value erf_slope(const Value& x) { return exp(fma(-x, x, std::log(2 * inv_sqrtpi)
 // Where t e^(-t^2) underflows, |t| is about `size`, which goes into the exponent too.
 Value gelu_slope(const Value& x) {
   const double size = by_type(x, 10.5, 27.5);
-  const Value t = fma(clamp(x, by_type(x, -15, -40), 10.0), sqrt2 / 2, negligible(x));
+  const Value t = gelu_argument(x);
   return fma(t * (1 / size), exp(fma(-t, t, std::log(size * inv_sqrtpi))), fma(erf(t), 0.5, 0.5));
 }
 
 Value gelu_tanh_slope(const Value& x) {
-  constexpr double linear = 2 * sqrt2 * inv_sqrtpi;
-  constexpr double cubic = linear * 0.044715;
-  const Value bounded = within(x, by_type(x, 12, 23));
-  const Value square = fma(bounded, bounded, negligible(x));
-  return times_sigmoid(bounded * fma(square, cubic, linear), by_type(x, 5.75, 7.75),
-                       [&](const Value& q) { return fma(bounded * fma(square, 3 * cubic, linear), q, 1.0); });
+  return times_gelu_gate(x, [](const Value& q, const Value& steepness) { return fma(steepness, q, 1.0); });
 }
 
 Value silu_slope(const Value& x) {
@@ -65,6 +75,17 @@ Value mish_slope(const Value& x) {
   return times_sigmoid(x, silu_shift(x), [&](const Value& q) {
     const Value d = fma(q, q, 1.0);
     return fma(silu_range(x), q * q * 4.0, fma(q, d, d)) / (d * d);
+  });
+}
+
+std::optional<Value> beside_slope(Op op, const Value& x) {
+  if (op != Op::silu && op != Op::mish && op != Op::gelu_tanh && op != Op::gelu) return std::nullopt;
+  // The gate is 0 long before, and must not meet -inf.
+  const Value finite = max(x, -1000.0);
+  if (op == Op::gelu) return finite * fma(erf(gelu_argument(x)), 0.5, 0.5);
+  if (op == Op::gelu_tanh) return times_gelu_gate(x, [&](const Value&, const Value&) { return finite; });
+  return times_sigmoid(x, silu_shift(x), [&](const Value& q) {
+    return op == Op::silu ? finite : finite * ((1.0 + q) / fma(q, q, 1.0));
   });
 }
 

@@ -4,6 +4,8 @@
 
 #include <eltjit/program.hpp>
 
+#include <optional>
+
 namespace eltjit::core {
 
 // g times the slope, which alone could overflow. `result` is rsqrt(x).
@@ -14,5 +16,8 @@ Value gelu_slope(const Value& x);
 Value gelu_tanh_slope(const Value& x);
 Value silu_slope(const Value& x);
 Value mish_slope(const Value& x);
+
+// The function itself, in a few steps beyond those of its slope; if it has such a form.
+std::optional<Value> beside_slope(Op op, const Value& x);
 
 }  // namespace eltjit::core

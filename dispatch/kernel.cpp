@@ -47,6 +47,13 @@ void Kernel::execute(std::span<void* const> pointers, const detail::Pointee* poi
   dispatch::run_checked(state, pointers.data(), pool);
 }
 
+bool Kernel::reads(int argument) const {
+  const core::Problem& problem = KernelAccess::state(*this).problem;
+  if (argument < 0 || static_cast<std::size_t>(argument) >= problem.argument_count())
+    core::reject("the kernel has no argument ", argument, ": it takes ", problem.argument_count());
+  return argument == std::ssize(problem.tensors) || problem.tensors[argument].role == core::Role::input;
+}
+
 Backend Kernel::backend() const { return KernelAccess::state(*this).backend; }
 
 std::string Kernel::explain() const {

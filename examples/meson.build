@@ -9,7 +9,7 @@ configure_file(
 )
 
 # Each with the arguments of its test.
-examples = {'recipes': [], 'decoder': ['70']}
+examples = {'recipes': [], 'decoder': ['70'], 'training': []}
 if onednn_dep.found()
   examples += {'se_block': [], 'transformer_block': ['2', '20']}
 endif

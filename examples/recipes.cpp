@@ -99,7 +99,8 @@ void check_softmax() {
   kernel_of(softmax_rows(matrix)).run(x.data(), z.data());
   expect("softmax", z, [&](Index i) { return softmax_at(i, length, input); });
 
-  kernel_of(softmax_backward_from_result(matrix)).run(z.data(), dz.data(), dx.data());
+  kernel_of(softmax_backward_from_result(matrix))
+      .run(static_cast<float*>(nullptr), z.data(), dz.data(), dx.data());
   expect("softmax, backward", dx, [&](Index i) {
     return sum_around(i, length, [&](Index j) { return dz[j] * z[j] * ((i == j ? 1 : 0) - z[i]); });
   });

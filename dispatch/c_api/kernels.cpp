@@ -115,6 +115,10 @@ eltjit_status eltjit_kernel_function(const eltjit_kernel* kernel, size_t count, 
   });
 }
 
+eltjit_status eltjit_kernel_reads(const eltjit_kernel* kernel, int argument, int* reads) {
+  return produce(reads, [&] { return kernel_of(kernel).reads(argument) ? 1 : 0; });
+}
+
 eltjit_status eltjit_kernel_backend(const eltjit_kernel* kernel, eltjit_backend* backend) {
   return produce(backend, [&] { return static_cast<eltjit_backend>(kernel_of(kernel).backend()) + 1; });
 }

@@ -2,9 +2,11 @@
 #include "core/operators.hpp"
 #include "dispatch/c_api/boundary.hpp"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
+#include <memory>
 #include <utility>
 
 using namespace eltjit;
@@ -139,6 +141,27 @@ eltjit_status eltjit_gradient(const eltjit_program* program, size_t count, const
                               eltjit_program** backward) {
   return produce(backward, [&] {
     return new_program(gradient(required(program, "program").program, array(inputs, count, "inputs")));
+  });
+}
+
+eltjit_status eltjit_differentiate(const eltjit_program* program, size_t count, const int* inputs,
+                                   eltjit_program** forward, eltjit_program** backward, size_t* saved_count,
+                                   eltjit_desc** saved) {
+  return produce(saved_count, [&] {
+    required(forward, "forward");
+    required(backward, "backward");
+    required(saved, "saved");
+    Derivative made = differentiate(required(program, "program").program, array(inputs, count, "inputs"));
+    // Nothing is handed over until all of it exists.
+    std::unique_ptr<eltjit_program> first(new_program(std::move(made.forward)));
+    std::unique_ptr<eltjit_program> second(new_program(std::move(made.backward)));
+    std::vector<std::unique_ptr<eltjit_desc>> descs(made.saved.size());
+    std::ranges::transform(made.saved, descs.begin(),
+                           [](const Desc& it) { return std::make_unique<eltjit_desc>(eltjit_desc{it}); });
+    *forward = first.release();
+    *backward = second.release();
+    std::ranges::transform(descs, saved, [](auto& it) { return it.release(); });
+    return descs.size();
   });
 }
 

@@ -191,6 +191,13 @@ ELTJIT_API eltjit_status eltjit_program_sum(eltjit_program* program, const eltji
 /// sums. Its outputs are the gradients of the `count` chosen `inputs`.
 ELTJIT_API eltjit_status eltjit_gradient(const eltjit_program* program, size_t count, const int* inputs,
                                          eltjit_program** backward);
+/// Like `eltjit_gradient`, from saved results. `forward` is `program` with `*saved_count` further outputs,
+/// whose descriptors go into `saved`, which must have room for 32. The inputs of `backward` are those of
+/// `program`, all the outputs of `forward`, and a gradient for each output of `program`. The caller destroys
+/// all that it gets.
+ELTJIT_API eltjit_status eltjit_differentiate(const eltjit_program* program, size_t count, const int* inputs,
+                                              eltjit_program** forward, eltjit_program** backward,
+                                              size_t* saved_count, eltjit_desc** saved);
 /// Frees a program. Null is allowed.
 ELTJIT_API void eltjit_program_destroy(eltjit_program* program);
 
@@ -271,6 +278,8 @@ ELTJIT_API eltjit_status eltjit_kernel_run_on(const eltjit_kernel* kernel, eltji
 /// A bare function of `count` pointers that does the whole job on the calling thread and checks nothing.
 ELTJIT_API eltjit_status eltjit_kernel_function(const eltjit_kernel* kernel, size_t count,
                                                 eltjit_function* function);
+/// Gives 1 if it reads that argument, and else 0. An input that it does not read may be null.
+ELTJIT_API eltjit_status eltjit_kernel_reads(const eltjit_kernel* kernel, int argument, int* reads);
 /// What runs this kernel.
 ELTJIT_API eltjit_status eltjit_kernel_backend(const eltjit_kernel* kernel, eltjit_backend* backend);
 /// In words, what was generated, or why a fallback was taken. Release the text with `free`.

@@ -116,6 +116,8 @@ class ELTJIT_API Kernel {
     execute_on(parallel_for, pointers, nullptr);
   }
 
+  /// Whether it reads that argument. An input that it does not read may be null.
+  bool reads(int argument) const;
   /// What runs this kernel.
   Backend backend() const;
   /// In words, what was generated, or why a fallback was taken.

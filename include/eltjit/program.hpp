@@ -12,6 +12,7 @@
 #include <memory>
 #include <span>
 #include <type_traits>
+#include <vector>
 
 namespace eltjit {
 
@@ -130,6 +131,20 @@ ELTJIT_API Program gradient(const Program& program, std::span<const int> inputs)
 /// The same, from braces.
 inline Program gradient(const Program& program, std::initializer_list<int> inputs) {
   return gradient(program, std::span<const int>(inputs.begin(), inputs.size()));
+}
+
+/// A program for training, and a backward program that starts from what it leaves.
+struct Derivative {
+  Program forward;   ///< The original, with a further output for each of `saved`.
+  Program backward;  ///< From the original's inputs, its outputs, those, and a gradient for each output.
+  std::vector<Desc> saved;  ///< Each is much smaller than the space, such as a row's mean.
+};
+
+/// Like `gradient`, for callers that can keep results. `Kernel::reads` says which ones are needed.
+ELTJIT_API Derivative differentiate(const Program& program, std::span<const int> inputs);
+/// The same, from braces.
+inline Derivative differentiate(const Program& program, std::initializer_list<int> inputs) {
+  return differentiate(program, std::span<const int>(inputs.begin(), inputs.size()));
 }
 
 /// Any operator, chosen at run time. The functions below are shorthands for it.

@@ -155,6 +155,21 @@ def gradient(program: Program, inputs: Sequence[int]) -> Program:
     return backward
 
 
+class Derivative(NamedTuple):
+    """A Program for training, and a backward Program that starts from what it leaves."""
+
+    forward: Program  # The original, with a further output for each of `saved`.
+    backward: Program  # From the original's inputs, its outputs, those, and a gradient for each output.
+    saved: list[Desc]
+
+
+def differentiate(program: Program, inputs: Sequence[int]) -> Derivative:
+    """Like `gradient`, for callers that can keep results. `Kernel.reads` says which ones are needed."""
+    forward, backward = Program(), Program()
+    forward._handle, backward._handle, saved = _core.differentiate(program._handle, inputs)
+    return Derivative(forward, backward, saved)
+
+
 def choose(choices: type[Choice], name: str) -> Choice:
     if name not in choices.__members__:
         raise ValueError(

@@ -221,6 +221,9 @@ void bind_kernel(nb::module_& module) {
           "has the\n"
           "value of each `dynamic(k)`.")
       .def(
+          "reads", [](const DescribedKernel& self, int argument) { return self.kernel.reads(argument); },
+          "argument"_a, "Whether it reads that buffer. An input that it does not read may be None.")
+      .def(
           "backend",
           [](const DescribedKernel& self) { return std::string(core::name_of(self.kernel.backend())); },
           "What runs this kernel: avx512, avx2 or scalar.")

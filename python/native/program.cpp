@@ -106,6 +106,11 @@ void bind_program(nb::module_& module) {
     return gradient(program, inputs);
   });
 
+  module.def("differentiate", [](const Program& program, const std::vector<int>& inputs) {
+    Derivative made = differentiate(program, inputs);
+    return nb::make_tuple(std::move(made.forward), std::move(made.backward), std::move(made.saved));
+  });
+
   const auto along = [&]<class... More>(const char* name,
                                         Value (*function)(const Value&, const detail::AxisList&, More...)) {
     module.def(name, [function](const Value& x, const Integers& axes, More... more) {

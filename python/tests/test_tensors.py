@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 import eltjit
 
@@ -104,3 +105,38 @@ def test_mistakes_are_named():
         block(torch.ones(3, device="meta"), 1, 1)
     with pytest.raises(TypeError, match="no type torch.complex64"):
         block(torch.ones(3, dtype=torch.complex64), 1, 1)
+
+
+def test_autograd_keeps_only_what_the_backward_kernel_reads():
+    def sizes_kept(function, *operands):
+        kept = []
+        with torch.autograd.graph.saved_tensors_hooks(
+            lambda one: kept.append(one.numel()) or one, lambda one: one
+        ):
+            eltjit.jit(function)(*operands)
+        return sorted(kept)
+
+    x, skip = (torch.randn(4, 64, requires_grad=True) for _ in "xy")
+    assert sizes_kept(lambda a, b: (a + b).softmax(1), x, skip) == [256]
+    assert sizes_kept(lambda a, b: eltjit.layer_norm(a) + b, x, skip) == [4, 4, 4, 256]
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_the_first_call_may_be_checkpointed(reentrant):
+    def plain(a):
+        return (a.tanh() * a).softmax(1) * a
+
+    x = torch.randn(4, 64, requires_grad=True)
+    checkpoint(eltjit.jit(plain), x, use_reentrant=reentrant).sum().backward()
+    assert_close(x.grad, torch.autograd.grad(plain(x).sum(), x)[0])
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["softmax", "log_softmax", "layer_norm", "rms_norm", "logsumexp", "variance", "cumsum", "reduce_prod"],
+)
+def test_second_derivatives_through_saved_results(name):
+    function = eltjit.jit(lambda a, b: getattr(eltjit, name)(a * b, 1))
+    operands = [torch.randn(shape, dtype=torch.double, requires_grad=True) for shape in ((2, 9), (9,))]
+    assert torch.autograd.gradcheck(function, operands)
+    assert torch.autograd.gradgradcheck(function, operands)

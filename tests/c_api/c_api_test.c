@@ -135,6 +135,43 @@ static void program_and_gradient(void) {
   EQUALS(dy, 12, 30);
 }
 
+static void derivative(void) {
+  eltjit_desc* row;
+  eltjit_program* program;
+  eltjit_value value, sums;
+  OK(eltjit_desc_create(ELTJIT_F32, 1, (int64_t[]){8}, NULL, &row));
+  OK(eltjit_program_create(&program));
+  OK(eltjit_program_input(program, row, &value));
+  OK(eltjit_program_reduce(program, ELTJIT_CUMSUM, value, 1, (int[]){0}, &sums));
+  OK(eltjit_program_reduce(program, ELTJIT_REDUCE_MAX, value, 1, (int[]){0}, &value));
+  OK(eltjit_program_call(program, ELTJIT_OP_ADD, 2, (eltjit_value[]){value, sums}, &value));
+  OK(eltjit_program_output(program, row, value));
+  eltjit_desc_destroy(row);
+
+  eltjit_program *forward, *backward;
+  eltjit_desc* saved[32];
+  size_t count = 0;
+  INVALID(eltjit_differentiate(program, 1, (int[]){0}, &forward, NULL, &count, saved), "backward is null");
+  OK(eltjit_differentiate(program, 1, (int[]){0}, &forward, &backward, &count, saved));
+  eltjit_program_destroy(program);
+  CHECK(count == 1);
+  eltjit_desc_destroy(saved[0]);
+
+  eltjit_kernel* kernel;
+  float input[8] = {1, 0, 3, 0, 0, 0, 0, 0}, z[8], most[1], dz[8] = {0, 1, 0, 0, 0, 0, 0, 1}, dx[8];
+  int reads = 1;
+  OK(eltjit_compile(forward, NULL, &kernel));
+  eltjit_program_destroy(forward);
+  run_once(kernel, 3, (void*[]){input, z, most});
+  EQUALS(z, 4, 4, 7, 7, 7, 7, 7, 7);
+  OK(eltjit_compile(backward, NULL, &kernel));
+  eltjit_program_destroy(backward);
+  OK(eltjit_kernel_reads(kernel, 1, &reads));
+  CHECK(reads == 0);
+  run_once(kernel, 5, (void*[]){input, NULL, most, dz, dx});
+  EQUALS(dx, 2, 2, 3, 1, 1, 1, 1, 1);
+}
+
 static void names(void) {
   int number = -1;
   for (eltjit_op op = 0; op < eltjit_op_count(); ++op) {
@@ -349,6 +386,7 @@ int main(void) {
   single_operators();
   options();
   program_and_gradient();
+  derivative();
   names();
   typed_values();
   reductions();

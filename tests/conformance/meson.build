@@ -10,6 +10,7 @@ conformance_options = ['optimization=0']
 
 conformance_test = executable(
   'conformance_test',
+  'derivatives_test.cpp',
   'differences_test.cpp',
   'extents_test.cpp',
   'frameworks_test.cpp',

@@ -120,7 +120,14 @@ void try_input(Source& source) {
   for (int& input : chosen) input = source.ConsumeIntegralInRange(-1, 4);
 
   Program program = any_program(source);
-  for (int order = 0; order < derivatives; ++order) program = gradient(program, chosen);
+  for (int order = 0; order < derivatives; ++order) {
+    if (source.ConsumeBool()) {
+      program = gradient(program, chosen);
+    } else {
+      const Derivative derivative = differentiate(program, chosen);
+      program = source.ConsumeBool() ? derivative.forward : derivative.backward;
+    }
+  }
   const core::Problem problem = core::resolve(program, options);
   const bool generated =
       accepted([&] { require(jit::generate(problem, target).code_size > 0, "a kernel has code"); });

@@ -8,6 +8,8 @@
 
 #include <pmmintrin.h>
 
+#include <utility>
+
 namespace eltjit::soak {
 namespace {
 
@@ -34,7 +36,8 @@ Outcome try_entries(const Subject& subject, const ref::Schedule& schedule, Buffe
     const bool is_first = &entry == &subject.entries.front();
     std::string fault;
     if (is_first) fault = Oracle(schedule, buffers.evidence().data(), backend, leeway).first_difference();
-    for (int tensor = 0; tensor < std::ssize(tensors) && fault.empty(); ++tensor) {
+    for (int tensor = 0; std::cmp_less(tensor, std::min(tensors.size(), entry.tensors)) && fault.empty();
+         ++tensor) {
       if (buffers.is_overwritten_input(tensor)) continue;
       const std::span<const std::byte> bytes = buffers.bytes_of(tensor);
       if (is_first) first[tensor] = buffers.with_only_its_own_changes(tensor);

@@ -5,6 +5,7 @@
 #include "tools/soak/random_tensors.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace eltjit::soak {
 namespace {
@@ -32,7 +33,19 @@ void differentiate(Random& random, Case& made, const std::vector<int>& different
     if (fits && random.chance(75)) chosen.push_back(input);
   }
   if (chosen.empty()) return;
-  made.program = gradient(made.program, chosen);
+  const std::size_t tensors = made.inputs.size() + 2 * made.outputs.size() + chosen.size();
+  if (tensors <= core::max_tensors && random.chance(50)) {
+    const Derivative derivative = eltjit::differentiate(made.program, chosen);
+    made.without_saving = std::exchange(made.program, derivative.forward);
+    made.outputs.insert(made.outputs.end(), derivative.saved.begin(), derivative.saved.end());
+    if (!derivative.saved.empty() && random.chance(60)) return;
+    made.without_saving.reset();
+    made.program = derivative.backward;
+    made.inputs.insert(made.inputs.end(), made.outputs.begin(), made.outputs.end());
+    made.outputs.erase(made.outputs.end() - std::ssize(derivative.saved), made.outputs.end());
+  } else {
+    made.program = gradient(made.program, chosen);
+  }
   made.inputs.insert(made.inputs.end(), made.outputs.begin(), made.outputs.end());
   made.outputs.clear();
   for (const int input : chosen) made.outputs.push_back(made.inputs[input]);
@@ -96,7 +109,7 @@ Case random_case(Random& random, const Scope& scope) {
       made.program.output(made.outputs.emplace_back(tensors.whole()), value);
     }
   }
-  if (random.chance(features.reductions ? 25 : 15)) differentiate(random, made, differentiable);
+  if (random.chance(features.reductions ? 35 : 15)) differentiate(random, made, differentiable);
   made.is_for_two_machines = features.machines;
   made.extents = tensors.slot_values();
   made.may_fall_back = tensors.may_fall_back();

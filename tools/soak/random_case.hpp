@@ -7,12 +7,14 @@
 #include <eltjit/kernel.hpp>
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace eltjit::soak {
 
 struct Case {
   Program program;
+  std::optional<Program> without_saving;  // If `program` is its derivative's forward one.
   Options options;
   std::vector<Desc> inputs;
   std::vector<Desc> outputs;          // And sums.

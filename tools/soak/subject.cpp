@@ -124,6 +124,18 @@ Subject subject_of(Random& random, const Case& made, Backend backend) {
   add_entries(subject, random, first, "");
   if (test::is_generated(backend) && made.is_for_two_machines)
     add_entries(subject, random, for_another(), "on a second machine, ");
+  if (made.without_saving) {
+    const Kernel plain =
+        dispatch::compile_for(*made.without_saving, detail::KernelAccess::state(first).target, options);
+    const core::Problem& problem = detail::KernelAccess::state(plain).problem;
+    const auto run = [plain, &problem](Arguments arguments) {
+      std::vector<void*> own(arguments.begin(), arguments.begin() + std::ssize(problem.tensors));
+      if (problem.slots != 0) own.push_back(arguments.back());
+      plain.run(own);
+    };
+    subject.entries.push_back(
+        {"without saving", run, [plain] { return plain.explain(); }, problem.tensors.size()});
+  }
   return subject;
 }
 

@@ -15,6 +15,7 @@ struct Subject {
     std::string name;
     std::function<void(std::span<void* const>)> run;
     std::function<std::string()> explain;
+    std::size_t tensors = SIZE_MAX;  // It leaves any further ones alone.
   };
 
   std::vector<Entry> entries;  // All must give the same bits.

@@ -36,15 +36,18 @@ class Launch:
         """In bytes."""
         return [one.address.offset * SIZES[one.buffer.dtype] if one else 0 for one in accesses]
 
-    def native(self, kernel: Kernel, accesses: Sequence[Access | None], has_tensors: bool) -> _core.Launch:
-        """The step that runs this kernel, or another on its space."""
+    def native(self, has_tensors: bool) -> _core.Launch:
+        """The step that runs this kernel."""
+        accesses = [*self.loads, *self.stores]
         operands = [
             (one is not None and one.buffer.number is not None, offset if isinstance(offset, int) else None)
             for one, offset in zip(accesses, self.offsets(accesses), strict=True)
         ]
+        return _core.Launch(self.kernel, operands, self.is_large(), has_tensors)
+
+    def is_large(self) -> bool:
         points = product(self.space)
-        is_large = not isinstance(points, int) or points >= _core.LARGE_RUN
-        return _core.Launch(kernel, operands, is_large, has_tensors)
+        return not isinstance(points, int) or points >= _core.LARGE_RUN
 
 
 class History:

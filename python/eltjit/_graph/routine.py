@@ -114,7 +114,7 @@ class _Writer:
                     Placement(old, store.buffer.shape, store.buffer.strides), False
                 )
         accesses = [*launch.loads, *launch.stores]
-        native = launch.native(launch.kernel, accesses, self._library.has_tensors)
+        native = launch.native(self._library.has_tensors)
         offsets = [offset for offset in launch.offsets(accesses) if not isinstance(offset, int)]
         self._apply(native.run, *loads, *(store.buffer for store in launch.stores), *offsets, *launch.extents)
 

@@ -117,6 +117,13 @@ def _without_logging() -> Iterator[None]:
         logger.removeFilter(is_of_another_thread)
 
 
+def _without_saving() -> contextlib.AbstractContextManager[Any]:
+    """Keeps fake tensors from the caller's hooks on saved tensors, which `checkpoint` counts."""
+    if not torch._C._autograd._saved_tensors_hooks_is_enabled():
+        return contextlib.nullcontext()
+    return torch.autograd.graph.saved_tensors_hooks(lambda _: None, lambda _: None)  # type: ignore[no-any-return]
+
+
 class _Joined(torch.autograd.Function):  # type: ignore[misc]
     """Makes a fake result that requires a gradient if any operand does."""
 
@@ -148,7 +155,7 @@ class TorchTrace(Trace):
             watcher.ask(torch.get_autocast_dtype, "cpu")
         watcher.ask(torch.get_default_dtype)
         self._records_gradients = watcher.ask(torch.is_grad_enabled)
-        with _without_logging(), self._fakes, _Operators(self), _Functions(self):
+        with _without_logging(), _without_saving(), self._fakes, _Operators(self), _Functions(self):
             yield
 
     @contextlib.contextmanager
