@@ -8,14 +8,15 @@
 namespace eltjit::jit {
 namespace {
 
-// From hand-written loops on an Ice Lake Xeon. One core gets little from the mesh unless it has several
-// streams and prefetches under way, as soon as the data leaves L2. The L3 that it reports is the whole
-// socket's, also in a virtual machine: streaming stores lost to a consumer with 8 MiB of tensors, and won
-// with 16.
+// From the benchmark on an Ice Lake Xeon. One core gets little from the mesh unless it has several streams
+// and prefetches under way, as soon as the data leaves L2. Prefetching a page that is to be streamed slows
+// it. The L3 that it reports is the whole socket's, also in a virtual machine: streaming stores lost to a
+// consumer with 8 MiB of tensors, and won with 16.
 constexpr Tuning intel_server{
     .name = "intel-server",
     .in_last_cache = {.streams = 4, .load_ahead = 1024, .store_ahead = 1024},
     .in_memory = {.streams = 4, .load_ahead = 512, .store_ahead = 1024},
+    .opens_streamed_pages = false,
     .max_last_cache_bytes = 12 << 20,
     .bytes_per_cycle = 16,
 };

@@ -28,6 +28,8 @@ struct Tuning {
   // streams from memory instead.
   bool prefetches_half_lines = true;
   int unprefetched_streams = 1;
+  // Whether a prefetch opens each page before streaming stores reach it.
+  bool opens_streamed_pages = true;
   // A short body loads no more than this from memory before it stores.
   int max_burst_bytes = 128;
   // Masked loads that miss L2 are slow, so tails are loaded in exact pieces there.
@@ -71,6 +73,8 @@ struct Tuning {
   static constexpr int tile_budget = 400;
   // Up to this cost, a body's latency matters less than the loop's own instructions.
   static constexpr int short_body = 12;
+  // Vectors of partial results in a tile, where each is a tuple.
+  static constexpr std::int64_t tuples_in_tile = 4;
   // From this cost on, the CPU cannot look past four vectors of a body that has few values live.
   static constexpr int long_chain = 48;
   // A transpose keeps four vectors of every value live, which the stack bound allows up to this cost.
@@ -81,10 +85,14 @@ struct Tuning {
 
   // A block of this many points stays in L1 with its results, and hides the wait between its phases.
   static constexpr std::int64_t block_points = 2048;
+  // Of a block's tensors, if it is swept again: it, its outputs and the next block's inputs should stay in
+  // L1.
+  static constexpr std::int64_t block_bytes = 9 << 10;
   // A block that is swept once need not stay, and with this many hides the wait for its other phases.
   static constexpr std::int64_t lone_sweep_points = 8192;
   // A block of several sweeps is narrowed to runs of so many points, if it then has no more than fit L2.
   static constexpr std::int64_t narrow_run_points = 64;
+  static constexpr std::int64_t page_points = 1024;
   static constexpr std::int64_t points_in_l2 = 128 << 10;
   // A block has so many long rows, if one sweep is all that it gets.
   static constexpr std::int64_t most_streams = 4;

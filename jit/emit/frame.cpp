@@ -3,6 +3,7 @@
 #include "jit/lower/geometry.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace eltjit::jit {
@@ -283,8 +284,14 @@ void Frame::emit_prologue() {
     a_.grow_stack(round_up(aligned_bytes_, cache_line_bytes));
   }
   if (pass_.is_shared) {
-    a_.mov(stack_word(range_.begin), a_.r10);
-    a_.mov(stack_word(range_.end), a_.r11);
+    for (const auto& [step, word, mirrored] :
+         {std::tuple(a_.r10, range_.begin, range_.end), std::tuple(a_.r11, range_.end, range_.begin)}) {
+      if (pass_.is_reversed) {
+        a_.neg(step);
+        a_.add(step, pass_steps);
+      }
+      a_.mov(stack_word(pass_.is_reversed ? mirrored : word), step);
+    }
   }
   if (numbers_.needs_extents()) {
     with_argument(a_, parameters_.extents(), [&](const Xbyak::Operand& extents) { a_.mov(a_.r10, extents); });

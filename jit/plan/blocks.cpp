@@ -1,6 +1,7 @@
 #include "jit/plan/blocks.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace eltjit::jit {
 namespace {
@@ -66,17 +67,30 @@ std::int64_t choose_block_points(const Context& context, const Stage& stage) {
   const std::vector<Loop> outer = loops_of(stage.outer);
   const std::vector<Loop> inner = loops_of(stage.domain & ~stage.outer);
   const std::int64_t row = context.bounds.typical(context.space.points(stage.domain & ~stage.outer));
-  const std::int64_t wanted = stage.has_later_sweep ? Tuning::block_points : Tuning::lone_sweep_points;
+  std::int64_t bytes = 0;  // For each point.
+  for (int tensor = 0; tensor < std::ssize(context.arguments); ++tensor) {
+    const bool is_read = context.problem.tensors[tensor].role != core::Role::unread_input;
+    if (is_read && context.arguments[tensor].axes == stage.domain)
+      bytes += core::size_of(context.arguments[tensor].type);
+  }
+  const std::int64_t wanted = stage.has_later_sweep ? Tuning::block_bytes / std::max<std::int64_t>(bytes, 8)
+                                                    : Tuning::lone_sweep_points;
   std::int64_t held = 1;
   for (auto loop = outer.rbegin(); loop != outer.rend(); ++loop) {
     std::int64_t inside = 1;  // The points of a row that lie between two of this loop's indices.
-    for (const Loop& it : inner)
-      inside = capped_product(inside, reach_of(it, lead) < reach_of(*loop, lead) ? it.length() : 1);
+    std::int64_t pitch = 0;   // From one run of a row to its next.
+    for (const Loop& it : inner) {
+      const bool is_inside = reach_of(it, lead) < reach_of(*loop, lead);
+      is_inside ? inside = capped_product(inside, it.length()) : pitch = reach_of(it, lead);
+    }
     const std::int64_t run = std::max<std::int64_t>(capped_product(held, inside), 1);
     const std::int64_t swept = std::max<std::int64_t>(capped_product(held, row), 1);
     std::int64_t least = ceil_div(Tuning::narrow_run_points, run);
-    if (!stage.has_later_sweep || capped_product(least, swept) > Tuning::points_in_l2)
-      least = ceil_div(stage.has_later_sweep ? Tuning::block_points / 8 : Tuning::block_points, run);
+    // Runs that lie a power of two apart use so few sets of a cache that they take the room of longer ones.
+    const std::int64_t crowding =
+        pitch == 0 ? 1 : std::max<std::int64_t>(std::gcd(pitch, Tuning::page_points) / (least * run), 1);
+    if (!stage.has_later_sweep || capped_product(least * crowding, swept) > Tuning::points_in_l2)
+      least = ceil_div(stage.has_later_sweep ? Tuning::page_points : Tuning::block_points, run);
     // A lone sweep can then take several long rows in turn, and threads still have enough blocks.
     if (!stage.has_later_sweep && !stage.local.empty() && inside >= Tuning::narrow_run_points &&
         run >= Tuning::block_points / 2 &&

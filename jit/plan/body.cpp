@@ -68,8 +68,9 @@ class Computer {
 
   Vec read(std::int32_t index) {
     const core::Node& node = context_.node(index);
-    if (node.kind == Kind::input) return body_.input({node.tensor(), context_.arguments[node.tensor()].type});
-    const Binding& source = *find(given_, index);
+    const Binding* given = find(given_, index);
+    if (given == nullptr) return body_.input({node.tensor(), context_.arguments[node.tensor()].type});
+    const Binding& source = *given;
     if (source.port.reducer || source.tuples > 0) return context_.reducer(index).finish(tuple_of(source));
     Port port = source.port;
     if (port.is_counter && types_[index] == Type::s32) port.type = DType::s32;

@@ -113,9 +113,10 @@ class PassBuilder {
 std::vector<Nest> nests_of(const Context& context, const PassSchedule& pass, std::span<const Tensor> tensors,
                            const Phase& phase, const Box& block, std::span<const Placement> placements) {
   TensorSet used = phase.body->read | phase.body->written;
-  // A sweep follows all the arguments, so that it can prefetch for another.
-  if (phase.axes == pass.stage.domain)
-    used |= pass.phases.lasting & (only(static_cast<int>(context.arguments.size())) - 1);
+  // A sweep follows the other arguments of its size too, so that it can prefetch for another.
+  for_each_member(phase.axes == pass.stage.domain ? pass.phases.lasting : 0, [&](int tensor) {
+    if (tensors[tensor].is_argument() && is_within(phase.axes, tensors[tensor].axes)) used |= only(tensor);
+  });
   const int lead = contains(used, pass.lead) ? pass.lead : lead_tensor(context.space, tensors, used);
   std::vector<Box> boxes = cover_space(context.space, tensors, used, phase.axes & ~pass.stage.outer);
   if (phase.body->scans)

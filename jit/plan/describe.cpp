@@ -74,6 +74,7 @@ class Printer {
         if (pass_.tensors[tensor].is_argument() || loop.strides[tensor] != 0)
           out_ << ' ' << name_of(tensor) << '=' << text_of(loop.strides[tensor]);
       });
+      if (loop.is_reversed) out_ << ", from the end";
       if (shared-- > 0 && pass_.is_shared) out_ << ", shared by threads";
       if (loop.flush_period != 0) out_ << ", sums flushed every " << loop.flush_period << " trips";
       out_ << '\n';

@@ -252,7 +252,9 @@ class PhaseChooser {
   std::optional<Binding> source_of(std::int32_t index, const Phase& phase) {
     const Node& node = context_.node(index);
     const Value& value = values_[index];
-    if (node.kind == Node::Kind::constant || node.kind == Node::Kind::input) return std::nullopt;
+    if (node.kind == Node::Kind::constant ||
+        (node.kind == Node::Kind::input && value.cost < Tuning::min_stored_cost))
+      return std::nullopt;
     if (node.kind == Node::Kind::index || node.kind == Node::Kind::extent)
       return Binding{index, counter_of(index)};
     if (value.is_kept && phase.depth > value.first_sweep)

@@ -123,6 +123,7 @@ struct Pass {
   std::int64_t scratch_bytes = 0;
   TensorSet streamed = 0;
   bool is_shared = false;
+  bool is_reversed = false;  // Its tasks are numbered from the end, so each thread gets what it read before.
   Tasks tasks{};
 };
 

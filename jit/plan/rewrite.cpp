@@ -301,12 +301,15 @@ Rewritten rewrite(const core::Problem& problem, const Space& space, std::span<co
 
 int Context::cost_of(const Node& node) const {
   constexpr int function = 16;
+  // What lacks the late axis is worth staging, which spreads it over that axis.
+  const bool is_loaded =
+      node.kind == Node::Kind::input && node.axes != 0 && (node.axes & facts.late_axis) == 0;
+  if (facts.late_axis != 0 && (is_loaded || is_reduction(node))) return Tuning::min_stored_cost;
   switch (node.kind) {
     case Node::Kind::constant:
     case Node::Kind::extent: return 0;
     case Node::Kind::input: return arguments[node.tensor()].type == node.type ? 1 : 2;
-    // Spread over a late axis, a reduction's result is worth staging.
-    case Node::Kind::reduction: return facts.late_axis != 0 ? Tuning::min_stored_cost : 1;
+    case Node::Kind::reduction:
     case Node::Kind::scan: return 1;
     case Node::Kind::cast:
     case Node::Kind::index: return 2;

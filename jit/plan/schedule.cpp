@@ -165,12 +165,15 @@ Schedule choose_schedule(const Context& context, Distance distance) {
   const Workspace workspace = lay_out_workspace(context, stages);
   Schedule schedule{{}, workspace.bytes};
   int chunks = 0;
+  TensorSet read = 0;
   for (Stage& stage : stages) {
     Phases phases = choose_phases(context, stage, workspace, chunks);
     PassSchedule& pass = schedule.passes.emplace_back(PassSchedule{std::move(stage), std::move(phases)});
     pass.lead = lead_tensor(context.space, pass.phases.tensors, pass.phases.lasting);
     cut_outer_axes(context, pass);
     choose_traffic(context, pass, distance);
+    pass.read_before = read & (only(static_cast<int>(context.arguments.size())) - 1);
+    read |= pass.large;
     pass.tasks = tasks_worth(context, pass);
     chunks = 0;
     for (const ChunkSchedule& chunk : pass.chunks) chunks += static_cast<int>(chunk.loop.length());

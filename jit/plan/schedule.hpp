@@ -36,6 +36,7 @@ struct PassSchedule {
   double bytes = 0;                  // That it moves; a guess, where extents come at run time.
   TensorSet large = 0;               // The tensors that make it that large,
   Distance distance = Distance::l2;  // and where they lie.
+  TensorSet read_before = 0;         // Arguments that an earlier pass has read.
   double tasks = 0;                  // How many it is worth.
 
   bool is_in_block(AxisSet axes) const { return is_within(stage.outer, axes); }

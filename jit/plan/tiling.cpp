@@ -76,6 +76,26 @@ bool has_constant_strides(const Loop& loop) {
   return true;
 }
 
+// Merging a tuple costs as much as several points, so a tile gives each of its tuples several rows. Returns
+// false if the nest has no such rows.
+bool unroll_around_tuples(Nest& nest, std::int64_t wanted, int lanes) {
+  const auto is_reduced = [&](const Loop& loop) {
+    return (loop.strides.non_zero() & nest.body->accumulated) == 0;
+  };
+  const auto rows = std::find_if(nest.loops.rbegin() + 1, nest.loops.rend(), is_reduced);
+  Loop& row = nest.loops.back();
+  if (nest.body->parts == 1 || rows == nest.loops.rend() || row.padded != 0 ||
+      !std::all_of(nest.loops.rbegin(), rows + 1, has_constant_strides) ||
+      (is_reduced(row) && (rows == nest.loops.rbegin() + 1 || row.length() > Tuning::tuples_in_tile * lanes)))
+    return false;
+  row.step = std::min(row.length(), Tuning::tuples_in_tile * lanes);
+  std::int64_t vectors = ceil_div(row.step, lanes);
+  for (auto loop = nest.loops.rbegin() + 1; loop != rows && vectors < Tuning::tuples_in_tile; ++loop)
+    vectors *= loop->step = near_divisor(*loop, Tuning::tuples_in_tile / vectors);
+  rows->step = near_divisor(*rows, std::max<std::int64_t>(wanted / vectors, 1));
+  return true;
+}
+
 void unroll_rows(Nest& nest, std::int64_t wanted, int lanes) {
   Loop& row = nest.loops.back();
   const std::int64_t vectors = ceil_div(row.length(), lanes);
@@ -83,15 +103,14 @@ void unroll_rows(Nest& nest, std::int64_t wanted, int lanes) {
     row.step = std::min(wanted, vectors) * lanes;
     return;
   }
+  if (unroll_around_tuples(nest, wanted, lanes)) return;
   std::int64_t taken = wanted;
   if (vectors <= wanted + wanted / 2 ||
       (row.padded != 0 && vectors * nest.body->cost <= Tuning::tile_budget)) {
     taken = vectors;
-  } else if ((row.strides.non_zero() & nest.body->accumulated) != 0 &&
-             (!nest.is_in_memory || nest.body->parts > 1)) {
-    // The rest goes to rows that add to the same sums. From memory, reading in order matters more, unless
-    // each merge is of a tuple.
-    taken = std::min<std::int64_t>(wanted, nest.body->parts > 2 ? 2 : 4);
+  } else if ((row.strides.non_zero() & nest.body->accumulated) != 0 && !nest.is_in_memory) {
+    // The rest goes to rows that add to the same sums. From memory, reading in order matters more.
+    taken = std::min<std::int64_t>(wanted, 4);
   }
   row.step = std::min(row.length(), taken * lanes);
   wanted /= taken;
@@ -199,7 +218,11 @@ void unroll(Nest& nest, const std::optional<Shape>& shape, const Target& target)
   const int lanes = vector_bytes(target.isa) / body.lane_bytes;
   take_shape(nest, shape, body.accumulated);
   nest.interleave = interleave_of(nest, target);
-  const std::int64_t wanted = scaled(wanted_vectors(nest, target), target.departures.tile_doublings);
+  // From memory, longer tiles keep more lines under way.
+  const bool is_doubled = nest.is_in_memory && body.accumulated == 0 && nest.tiling == Tiling::rows &&
+                          body.cost <= 2 * Tuning::short_body;
+  const std::int64_t wanted =
+      scaled(wanted_vectors(nest, target), target.departures.tile_doublings + (is_doubled ? 1 : 0));
   Loop& row = nest.loops.back();
   const std::int64_t period = nest.vector_loops == 1  ? lanes
                               : body.accumulated != 0 ? lanes / std::gcd<std::int64_t>(row.length(), lanes)

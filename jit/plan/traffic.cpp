@@ -79,13 +79,16 @@ class Traffic {
       : pass_(pass),
         target_(target),
         is_in_l2_(schedule.distance == Distance::l2),
+        is_near_(4 * schedule.bytes < static_cast<double>(target.l2_bytes)),
         is_in_memory_(schedule.distance == Distance::memory),
         walk_(is_in_memory_ ? target.tuning.in_memory : target.tuning.in_last_cache),
-        large_(schedule.large) {}
+        large_(schedule.large),
+        read_before_(schedule.read_before) {}
 
   void plan(Region& region, const Surroundings* outer) {
     const Surroundings around{region, outer};
-    const bool looks_ahead = prefetch_next_block(region);
+    const bool looks_ahead = !is_near_ && prefetch_next_block(region);
+    if (!is_in_l2_) turn_back(region);
     for (std::size_t index = 0; index < region.steps.size(); ++index) {
       if (Region* inner = region.steps[index].region()) {
         plan(*inner, &around);
@@ -120,6 +123,45 @@ class Traffic {
            target_.tuning.prefetches_half_lines;
   }
 
+  // A sweep that reads again more than L2 holds goes from the end to the start, so it begins with what is
+  // still in the caches. Not if it reduces, since that would change the order of its sums.
+  void turn_back(Region& region) {
+    TensorSet read = region.reduces ? 0 : read_before_;
+    for (std::size_t index = 0; index < region.steps.size(); ++index) {
+      Nest* nest = region.steps[index].nest();
+      if (nest == nullptr) continue;
+      const TensorSet again = nest->body->read & large_ & read;
+      if (nest->body->accumulated != 0) read |= nest->body->read;
+      if (again == 0 || nest->body->accumulated != 0) continue;
+      std::optional<Nest> tail = reverse_in_pieces(*nest, again);
+      pass_.is_reversed |= nest->loops[0].is_reversed && !region.reduces && region.loops.empty();
+      if (tail)
+        region.steps.emplace(region.steps.begin() + static_cast<std::ptrdiff_t>(index++), std::move(*tail));
+    }
+  }
+
+  // Within a piece it still goes forward, as the hardware's prefetchers like. Returns what is left at the
+  // end.
+  std::optional<Nest> reverse_in_pieces(Nest& nest, TensorSet tensors) const {
+    std::int64_t bytes = 0;
+    for_each_member(tensors,
+                    [&](int tensor) { bytes += capped_product(points_in(nest.loops), size_of(tensor)); });
+    const Loop outer = nest.loops[0];
+    if (bytes < target_.l2_bytes / 2 || !outer.extent.is_constant()) return {};
+    const std::int64_t piece =
+        round_up(ceil_div(outer.length(), ceil_div(bytes, target_.l2_bytes / 8)), outer.step);
+    const std::int64_t pieces = outer.length() / piece;
+    if (pieces < 2) return {};
+    Nest tail = nest;
+    static_cast<Box&>(tail) = cut_to_multiple(nest, 0, piece);
+    Loop back = factor_out(nest.loops[0], pieces, piece);
+    nest.start.add(back.strides, pieces - 1);
+    back.strides = back.strides * -1;
+    back.is_reversed = true;
+    nest.loops.insert(nest.loops.begin(), back);
+    return tail.loops[0].extent != 0 ? std::optional(std::move(tail)) : std::nullopt;
+  }
+
   // Cuts the outermost loop that is long enough into parts, which the nest then takes in turn. Returns what
   // is left of that loop.
   std::optional<Nest> split_into_streams(Nest& nest) const {
@@ -130,7 +172,7 @@ class Traffic {
     const int lead = std::countr_zero(large_of(nest));
     const auto loop = std::ranges::find_if(nest.loops, [&](const Loop& it) {
       const std::int64_t part = it.length() / it.step / streams * it.step;
-      return is_within(nest.body->accumulated, it.strides.non_zero()) &&
+      return !it.is_reversed && is_within(nest.body->accumulated, it.strides.non_zero()) &&
              capped_product(part, std::abs(it.strides[lead].estimate())) * size_of(lead) >=
                  Tuning::min_stream_bytes;
     });
@@ -143,7 +185,8 @@ class Traffic {
   }
 
   // A block is read by its first sweep and written by its last, and in between the memory would be idle. So
-  // the later sweeps ask for the next block, each for as many tensors as its length leaves time for.
+  // the first sweep asks for the block's outputs. The later ones ask for the next block's inputs, each for as
+  // many as its length leaves time for.
   bool prefetch_next_block(Region& region) const {
     struct Sweep {
       Nest* nest;
@@ -151,6 +194,7 @@ class Traffic {
     };
     std::vector<Sweep> sweeps;
     TensorSet wanted = 0;
+    TensorSet outputs = 0;
     for (Step& step : region.steps) {
       Nest* nest = step.nest();
       if (nest == nullptr || !region.reduces || region.loops.empty()) continue;
@@ -161,9 +205,11 @@ class Traffic {
         continue;
       const TensorSet written = nest->body->written & large_;
       sweeps.push_back({nest, std::popcount(written)});
-      wanted |= (nest->body->read & large_) | (is_in_memory_ || walk_.store_ahead == 0 ? 0 : written);
+      wanted |= nest->body->read & large_;
+      if (!is_in_memory_ && walk_.store_ahead != 0) outputs |= written;
     }
     if (sweeps.size() < 2) return false;
+    for_each_member(outputs, [&](int tensor) { sweeps[0].nest->prefetches.push_back({tensor, 0}); });
     for_each_member(wanted, [&](int tensor) {
       Sweep& idlest = *std::ranges::min_element(sweeps.begin() + 1, sweeps.end(), {}, [](const Sweep& it) {
         return (it.tensors + 1.0) / it.nest->body->cost;
@@ -213,7 +259,8 @@ class Traffic {
     if (ahead == 0 || nest.loops.back().strides[tensor].estimate() < 0) return;
     const std::int64_t run = round_up(run_bytes(nest, tensor, size_of(tensor)), cache_line_bytes);
     if (contains(nest.streamed, tensor)) {
-      if (in_long_runs) nest.prefetches.push_back({tensor, std::nullopt});
+      if (in_long_runs && target_.tuning.opens_streamed_pages)
+        nest.prefetches.push_back({tensor, std::nullopt});
     } else if (const std::int64_t band = band_bytes(nest, tensor, size_of(tensor)); band > 0) {
       nest.prefetches.push_back({tensor, band});
     } else if (run < Tuning::long_run_bytes || in_long_runs) {
@@ -224,9 +271,11 @@ class Traffic {
   Pass& pass_;
   const Target& target_;
   bool is_in_l2_;
+  bool is_near_;  // So small that none of it leaves L2.
   bool is_in_memory_;
   Walk walk_;
   TensorSet large_;
+  TensorSet read_before_;
 };
 
 }  // namespace

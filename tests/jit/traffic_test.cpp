@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <set>
 
 namespace eltjit::jit {
 namespace {
@@ -39,6 +40,29 @@ TEST(Traffic, ChainsNarrowTypesAndSumsGetStreamsToo) {
   EXPECT_TRUE(has_streams(core::resolve(mapping(x, [](const Value& v) { return relu(v * v + 1); }), {})));
   EXPECT_TRUE(has_streams(product(narrow, narrow, narrow)));
   EXPECT_TRUE(has_streams(sum_of(x, {f32({8, 256}, "nc")})));
+}
+
+std::vector<Nest> nests_of_batch_norm(const Dims& dims) {
+  const auto normalise = [](const Value& v) { return layer_norm(v, {0, 2, 3}, 1e-5); };
+  std::vector<Nest> nests;
+  for (const Pass& pass : passes_of(core::resolve(mapping(f32(dims, "nhwc"), normalise), {}), xeon()))
+    std::ranges::copy(nests_of(pass), std::back_inserter(nests));
+  return nests;
+}
+
+TEST(Traffic, ALargeNormReadsItsInputTwiceAndTheSecondTimeFromTheEnd) {
+  const auto is_reversed = [](const Nest& nest) { return nest.loops[0].is_reversed; };
+  const std::vector<Nest> nests = nests_of_batch_norm({32, 256, 28, 28});
+  std::set<const Body*> readers;
+  for (const Nest& nest : nests) {
+    if (contains(nest.body->read, 0)) readers.insert(nest.body.get());
+    if (nest.body->accumulated != 0) {
+      EXPECT_FALSE(is_reversed(nest));
+    }
+  }
+  EXPECT_EQ(readers.size(), 2U);
+  EXPECT_TRUE(is_reversed(nests.back()));
+  EXPECT_TRUE(std::ranges::none_of(nests_of_batch_norm({8, 64, 14, 14}), is_reversed));
 }
 
 TEST(Traffic, StoresStreamOnlyPastTheShareOfTheLastCache) {
