@@ -59,7 +59,8 @@ ThreadCount::ThreadCount(int threads) : previous_(omp_get_max_threads()) { omp_s
 ThreadCount::~ThreadCount() { omp_set_num_threads(previous_); }
 
 Comparison::Comparison(const Program& program, const Options& options, int threads,
-                       const Placements& placements, std::vector<std::int64_t> extents)
+                       const Placements& placements, std::vector<std::int64_t> extents,
+                       const Prepare& prepare)
     : extents_(std::move(extents)),
       problem_(problem_of(program, options, extents_)),
       kernel_(compile(program, options)),
@@ -67,6 +68,7 @@ Comparison::Comparison(const Program& program, const Options& options, int threa
       check_(problem_, arguments()),
       threads_(threads) {
   if (core::resolve(program, options).slots == 0) extents_.clear();
+  if (prepare) prepare(arguments());
   add(eltjit_name, std::string(core::name_of(kernel_.backend())),
       (threads == 1 ? through_pointer : through_run)(kernel_, kernel_arguments()));
 }

@@ -29,9 +29,12 @@ class ThreadCount {
 // Every contender but the limit is checked as it is added; a wrong one throws std::runtime_error.
 class Comparison {
  public:
+  // Changes the inputs, which hold seeded values, before any contender runs.
+  using Prepare = std::function<void(const Arguments&)>;
+
   // `extents` are the values of the dynamic ones. problem() is bound to them.
   Comparison(const Program& program, const Options& options, int threads, const Placements& placements = {},
-             std::vector<std::int64_t> extents = {});
+             std::vector<std::int64_t> extents = {}, const Prepare& prepare = nullptr);
 
   const core::Problem& problem() const { return problem_; }
   const Kernel& kernel() const { return kernel_; }

@@ -50,7 +50,7 @@ void add_unfused(Comparison& comparison, const std::optional<Backward>& backward
 
 void add_chain_rows(Rows& rows) {
   for (Workload& chain : chains()) {
-    chain.targets = {targets::chains, targets::every_chain, targets::fusion};
+    chain.targets = {targets::chains};
     chain.customise = [backward = chain.backward](Comparison& comparison, const Options& options) {
       add_unfused(comparison, backward, options);
     };

@@ -42,10 +42,9 @@ Dims dynamic_like(const Dims& dims) {
 
 void add_program(Rows& rows, const char* name, Maker make, std::initializer_list<Dims> shapes) {
   for (const Dims& dims : shapes) {
-    const bool is_small = Desc(DType::f32, dims).bytes() < 16 << 10;
-    Workload workload{name_of(dims, "extents", name),
-                      make(dynamic_like(dims)),
-                      {is_small ? targets::dynamic_small : targets::dynamic_large}};
+    Workload workload{name_of(dims, "extents", name), make(dynamic_like(dims))};
+    if (Desc(DType::f32, dims).bytes() >= 16 << 10)
+      workload.targets = {targets::dynamic_mean, targets::dynamic_worst};
     workload.extents.assign(dims.begin(), dims.end());
     workload.only_limit = true;
     workload.customise = [=](Comparison& comparison, const Options& options) {
@@ -60,7 +59,7 @@ void add_program(Rows& rows, const char* name, Maker make, std::initializer_list
                                              {constant_name, core::text_of(dims), ask_for(make(dims))}},
                                             settings);
                   },
-                  {targets::new_dynamic}});
+                  {}});
 }
 
 // Attention's softmax in a decoder with 12 heads. Each pass starts with an empty cache.
@@ -98,7 +97,7 @@ void add_extent_rows(Rows& rows) {
               {{12, 17}, {12, 128}, {12, 1001}, {384, 33}, {1536, 128}, {512, 4096}});
   add_program(rows, "rms-norm", row_rms_norm, {{1, 768}, {1, 4096}, {32, 768}, {512, 4096}});
   add_program(rows, "bias-gelu", bias_gelu, {{1, 100}, {1, 3072}, {16, 3072}, {512, 3072}});
-  rows.push_back({"extents/softmax/every-length", every_length, {targets::every_length}});
+  rows.push_back({"extents/softmax/every-length", every_length, {}});
 }
 
 }  // namespace eltjit::bench

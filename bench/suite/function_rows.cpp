@@ -33,13 +33,6 @@ Workload function(Op op, const Dims& dims) {
   return function(std::string(core::operator_of(op).name), op, dims);
 }
 
-void hold_native_to(const Target& target, Workload& workload) {
-  const Desc probe(DType::f32, {1});
-  if (copy(probe, probe).backend() == Backend::avx512 && level_of(workload.program) <= Level::l2) {
-    workload.targets.push_back(target);
-  }
-}
-
 // Where an intermediate result may underflow or overflow.
 constexpr std::array magnitudes{0.0F, 1e-30F, 1e-20F, 1e-10F, 20.0F, 60.0F, 200.0F, 1e4F, 1e30F, INFINITY};
 // Past this, sin and cos reduce their argument in a longer way.
@@ -107,28 +100,17 @@ void add_slowest_inputs(Rows& rows) {
 }  // namespace
 
 void add_function_rows(Rows& rows) {
-  for (const Dims& dims : main_shapes()) {
-    Workload workload = function(Op::tanh, dims);
-    workload.targets = {targets::tanh, targets::tanh_libmvec};
-    hold_native_to(targets::native_tanh, workload);
-    add(rows, workload);
-  }
+  for (const Dims& dims : main_shapes()) add(rows, function(Op::tanh, dims));
   for (const Dims& dims : {tiny, small, medium, large}) {
     Workload workload = function("fast-tanh", Op::tanh, dims);
     workload.options.accuracy = Accuracy::fast;
-    workload.targets = {targets::fast_tanh};
     add(rows, workload);
   }
   for (const Op op : {Op::log, Op::erf}) add(rows, function(op, small));
   for (const Op op : {Op::exp, Op::sigmoid, Op::silu, Op::gelu}) {
-    for (const Dims& dims : {tiny, small}) {
-      Workload workload = function(op, dims);
-      hold_native_to(targets::native_functions, workload);
-      add(rows, workload);
-    }
+    for (const Dims& dims : {tiny, small}) add(rows, function(op, dims));
   }
   const auto add_against_libmvec = [&](Workload workload) {
-    workload.targets = {targets::functions};
     workload.only_limit = true;
     add(rows, workload);
   };

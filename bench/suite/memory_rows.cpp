@@ -41,17 +41,10 @@ void read_after_each(Comparison& comparison, const Options& /*options*/) {
   }
 }
 
-bool is_intel_midsize(std::int64_t bytes) {
-  return __builtin_cpu_is("intel") && bytes >= 4 * mebibyte && bytes <= 8 * mebibyte;
-}
-
 void add_curve(Rows& rows, Op op, std::int64_t smallest, std::int64_t largest) {
   for (std::int64_t bytes = smallest; bytes <= largest; bytes *= 2) {
     Workload workload = of_size(fmt::format("curve/{}", core::operator_of(op).name), op, bytes);
-    const bool is_in_memory = level_of(workload.program) == Level::memory;
-    if (bytes >= 8 * kibibyte)
-      workload.targets.push_back(is_in_memory ? targets::sizes_in_memory : targets::sizes_in_cache);
-    if (op == Op::mul && is_intel_midsize(bytes)) workload.targets.push_back(targets::intel_midsize);
+    if (bytes >= 8 * kibibyte) workload.targets = {targets::main_mean, targets::main_worst};
     // Three curves against oneDNN would give small tensors too much of the mean.
     workload.only_limit = op != Op::mul;
     workload.one_thread = bytes > 128 * mebibyte;
@@ -68,18 +61,13 @@ void add_memory_rows(Rows& rows) {
   for (const int misalignment : {4, 16}) {
     Workload workload = of_size(fmt::format("stores/off-by-{}", misalignment), Op::mul, 64 * mebibyte);
     workload.placements = {{2, {.misalignment = misalignment}}};
-    workload.targets = {targets::aligned_to_4};
-    if (misalignment == 16) workload.targets.push_back(targets::aligned_to_16);
     workload.only_limit = true;
     add(rows, workload);
   }
   for (std::int64_t bytes = 8 * kibibyte; bytes <= 128 * mebibyte; bytes *= 2) {
     Workload workload = of_size("stores/then-read", Op::mul, bytes);
-    workload.targets = {targets::consumer_ahead};
-    if (bytes >= 2 * mebibyte && bytes <= 64 * mebibyte)
-      workload.targets.push_back(targets::consumer_at_limit);
-    if (is_intel_midsize(bytes)) workload.targets.push_back(targets::intel_midsize);
-    workload.only_limit = !is_intel_midsize(bytes);
+    // Here a streaming store would lose most.
+    workload.only_limit = bytes < 4 * mebibyte || bytes > 8 * mebibyte;
     workload.one_thread = true;
     workload.customise = read_after_each;
     add(rows, workload);

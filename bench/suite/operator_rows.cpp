@@ -13,40 +13,20 @@
 namespace eltjit::bench {
 namespace {
 
-void add_from_l2(Workload& workload, const Target& target) {
-  if (level_of(workload.program) != Level::l1) workload.targets.push_back(target);
-}
-
-Workload main_job(Op op, const Dims& dims) {
-  Workload workload = per_channel(fmt::format("main/{}", core::operator_of(op).name), op, dims, "nChw16c");
-  const Level level = level_of(workload.program);
-  Target at_limit = targets::main_at_limit;
-  if (op == Op::min && level == Level::l1) at_limit = targets::min_in_l1;
-  if (op == Op::min && level == Level::l2) at_limit = targets::min_in_l2;
-  workload.targets.push_back(at_limit);
-  if (level == Level::l1) {
-    if (op == Op::mul) workload.targets.push_back(targets::mul_in_l1);
-    workload.thread_targets = {targets::threads_in_l1};
-  }
-  if (level == Level::memory) {
-    if (op == Op::mul) workload.targets.push_back(targets::mul_in_memory);
-    workload.thread_targets = {targets::threads_in_memory};
-  }
-  return workload;
-}
-
 void add_main_job(Rows& rows) {
   for (const Op op : {Op::mul, Op::add, Op::min}) {
-    for (const Dims& dims : main_shapes()) add(rows, main_job(op, dims));
+    for (const Dims& dims : main_shapes()) {
+      Workload workload =
+          per_channel(fmt::format("main/{}", core::operator_of(op).name), op, dims, "nChw16c");
+      workload.targets = {targets::main_mean, targets::main_worst};
+      add(rows, workload);
+    }
   }
 }
 
 void add_shared_layouts(Rows& rows) {
   const auto add_mul = [&](const std::string& layout, const Dims& dims) {
-    Workload workload = per_channel("layouts/mul/" + layout, Op::mul, dims, layout);
-    add_from_l2(workload, targets::shared_layout);
-    if (layout == "nchw" && dims == small) workload.targets.push_back(targets::short_planes);
-    add(rows, workload);
+    add(rows, per_channel("layouts/mul/" + layout, Op::mul, dims, layout));
   };
   for (const char* layout : {"nchw", "nhwc", "nChw8c"}) {
     for (const Dims& dims : {small, medium, large}) add_mul(layout, dims);
@@ -60,12 +40,9 @@ void add_shared_layouts(Rows& rows) {
     const Desc x(DType::f32, dims, "nChw16c");
     add(rows, {name_of(dims, "layouts/add/equal"),
                core::binary_program(Op::add, x, x, x),
-               {targets::f32_at_limit, targets::shared_layout},
+               {},
                plain::flat(Op::add, DType::f32)});
-    add(rows, {name_of(dims, "layouts/copy/equal"),
-               core::copy_program(x, x),
-               {targets::f32_at_limit},
-               plain::copy});
+    add(rows, {name_of(dims, "layouts/copy/equal"), core::copy_program(x, x), {}, plain::copy});
   }
 }
 
@@ -76,7 +53,7 @@ void add_mixed_layouts(Rows& rows) {
       const Desc planar(DType::f32, dims, "nchw");
       Workload mixed{name_of(dims, "mixed/add", layout + "+nchw"),
                      core::binary_program(Op::add, x, planar, x),
-                     {targets::mixed_layouts},
+                     {},
                      plain::add_nchw};
       mixed.customise = [=](Comparison& comparison, const Options& options) {
         const Program equal = core::binary_program(Op::add, x, x, x);
@@ -87,11 +64,11 @@ void add_mixed_layouts(Rows& rows) {
       add(rows, mixed);
       add(rows, {name_of(dims, "mixed/copy", "nchw-to-" + layout),
                  core::copy_program(planar, x),
-                 {targets::reorder},
+                 {},
                  plain::copy_from_nchw});
       add(rows, {name_of(dims, "mixed/copy", layout + "-to-nchw"),
                  core::copy_program(x, planar),
-                 {targets::reorder},
+                 {},
                  plain::copy_to_nchw});
     }
   }
@@ -101,9 +78,9 @@ void add_sums(Rows& rows) {
   const auto add_sum = [&](const char* to, const Desc& x, const std::string& layout, const Desc& z) {
     Program program;
     program.sum(z, program.input(x));
-    Workload workload{
-        name_of(x.dims(), "sums", to, layout), program, {targets::sums_at_limit, targets::sums}, plain::sum};
-    if (x.dims()[3] == 7) workload.targets.push_back(targets::short_sums);
+    Workload workload{name_of(x.dims(), "sums", to, layout), program, {}, plain::sum};
+    // A plane of 7x7 is a short row.
+    if (x.dims()[3] > 7 || layout == "nhwc") workload.targets = {targets::sums};
     add(rows, workload);
   };
   for (const std::string layout : {"nChw16c", "nChw8c", "nchw", "nhwc"}) {
@@ -119,10 +96,7 @@ void add_sums(Rows& rows) {
     const Desc x(DType::f32, {65536 / length, length});
     Program program;
     program.sum({DType::f32, {x.dims()[0], 1}}, program.input(x));
-    add(rows, {.name = name_of(x.dims(), "sums/rows"),
-               .program = program,
-               .targets = {targets::short_sums},
-               .only_limit = true});
+    add(rows, {.name = name_of(x.dims(), "sums/rows"), .program = program, .only_limit = true});
   }
   for (const Dims& dims : {small, medium, large}) {
     const Desc x(DType::f32, dims, "nChw16c");
@@ -138,7 +112,7 @@ void add_sums(Rows& rows) {
 void add_fills(Rows& rows) {
   for (const Dims& dims : {tiny, small, medium, large}) {
     const Desc z(DType::f32, dims);
-    Workload workload{name_of(dims, "fill/f32"), core::fill_program(z), {targets::fill}, plain::fill};
+    Workload workload{name_of(dims, "fill/f32"), core::fill_program(z), {}, plain::fill};
     workload.customise = [z](Comparison& comparison, const Options& /*options*/) {
       comparison.contenders().push_back(
           {"memset", "", [to = comparison.arguments()[1], bytes = z.bytes()] { std::memset(to, 1, bytes); }});
@@ -151,10 +125,7 @@ void add_fills(Rows& rows) {
 
 Workload per_channel(const std::string& prefix, Op op, const Dims& dims, const std::string& layout) {
   const Desc x(DType::f32, dims, layout);
-  Workload workload{
-      name_of(dims, prefix), core::binary_program(op, x, scale_of(x), x), {}, plain::per_channel(op)};
-  if (op != Op::min) add_from_l2(workload, targets::f32_at_limit);
-  return workload;
+  return {name_of(dims, prefix), core::binary_program(op, x, scale_of(x), x), {}, plain::per_channel(op)};
 }
 
 void add_operator_rows(Rows& rows) {

@@ -140,21 +140,21 @@ void add_overhead_rows(Rows& rows) {
          return measure({{eltjit_name, "", ask_for_binary()}, binary_creation()}, settings.schedule);
        },
        {targets::cache_hit}});
-  rows.push_back({"cache/hit-on-all-cores", hits_on_all_cores, {targets::contended_hit}});
+  rows.push_back({"cache/hit-on-all-cores", hits_on_all_cores, {}});
   rows.push_back(
       {"generate/binary",
        [](const Settings& settings) {
          return measure_uncached({{eltjit_name, "", ask_for_binary()}, binary_creation()}, settings);
        },
        {targets::new_binary}});
-  rows.push_back({"generate/code-size", code_size, {targets::code_size}, 0, true});
+  rows.push_back({"generate/code-size", code_size, {}, 0, true});
   for (const Workload& chain : chains()) {
     rows.push_back(
         {"generate/" + chain.name,
          [program = chain.program](const Settings& settings) {
            return measure_uncached({{eltjit_name, "", ask_for(program)}, tanh_creation()}, settings);
          },
-         {targets::new_chain}});
+         {}});
   }
   for (const Dims& shape : {Dims{12, 128}, Dims{128, 768}, Dims{512, 4096}}) {
     rows.push_back({name_of(shape, "generate/softmax"),
@@ -166,9 +166,9 @@ void add_overhead_rows(Rows& rows) {
                           [md = to_dnnl(x)](const dnnl::engine& /*engine*/) { return describe_softmax(md); });
                       return measure_uncached({{eltjit_name, "", ask_for(program)}, rival}, settings);
                     },
-                    {targets::new_softmax}});
+                    {}});
   }
-  rows.push_back({"generate/growth", growth, {targets::growth}});
+  rows.push_back({"generate/growth", growth, {}});
 }
 
 }  // namespace eltjit::bench

@@ -11,7 +11,7 @@ using Loop = void (*)(const core::Problem& problem, void* const* arguments);
 
 // add, mul or min of a 4-D tensor, in nchw, nhwc or blocks of channels, with an nc one. f32.
 Loop per_channel(Op op);
-// add or mul of dense tensors of one shape, layout and type.
+// add or mul of dense tensors of one shape, layout and type; or min, of u8.
 Loop flat(Op op, DType type);
 // tanh, exp, log or erf of a dense f32 tensor.
 Loop function(Op op);

@@ -27,6 +27,8 @@ void flat_loop(const core::Problem& problem, void* const* arguments) {
     if constexpr (std::integral<T> && Operator == Op::add) {
       p[2][i] =
           std::clamp<int>(p[0][i] + p[1][i], std::numeric_limits<T>::min(), std::numeric_limits<T>::max());
+    } else if constexpr (std::integral<T> && Operator == Op::min) {
+      p[2][i] = std::min(p[0][i], p[1][i]);
     } else {
       put(p[2][i], apply<Operator>(get(p[0][i]), get(p[1][i])));
     }
@@ -55,7 +57,10 @@ Loop per_channel(Op op) {
   return op == Op::mul ? per_channel_loop<Op::mul> : per_channel_loop<Op::min>;
 }
 
-Loop flat(Op op, DType type) { return op == Op::add ? flat_of<Op::add>(type) : flat_of<Op::mul>(type); }
+Loop flat(Op op, DType type) {
+  if (op == Op::min) return flat_loop<Op::min, std::uint8_t>;
+  return op == Op::add ? flat_of<Op::add>(type) : flat_of<Op::mul>(type);
+}
 
 Loop function(Op op) {
   if (op == Op::tanh) return function_loop<tanhf>;

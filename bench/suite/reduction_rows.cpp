@@ -37,13 +37,13 @@ struct Formula {
   void (*build)(Builder&);
   std::vector<int> trained;  // The inputs that get a gradient. None, if there is no backward row.
   std::vector<onednn::Way> ways;
-  std::optional<Target> target;
+  std::vector<Target> forward_targets;
   int outputs = 1;
 
-  Program program(const Desc& x, bool is_backward) const {
+  Program program(const Desc& x) const {
     Builder builder(x);
     build(builder);
-    return is_backward ? gradient(builder.program, trained) : builder.program;
+    return builder.program;
   }
 };
 
@@ -57,7 +57,7 @@ void plain_softmax(Builder& b) { b.output(softmax(b.tensor(), {-1})); }
 
 void plain_log_softmax(Builder& b) { b.output(log_softmax(b.tensor(), {-1})); }
 
-// The same work as oneDNN's backward pass, where `gradient` starts from the input.
+// Softmax's backward pass, written by hand.
 void softmax_from_result(Builder& b) {
   const Value z = b.tensor();
   const Value dz = b.tensor();
@@ -130,14 +130,20 @@ Pass pass_of(OneDnnSteps& steps, const Formula& formula, const Desc& x, bool is_
 // On the row's own layout if `other_layout` is empty. Reference code only counts there.
 void add_ways(Comparison& comparison, const Formula& formula, const Desc& x, bool is_backward,
               const std::string& other_layout, const Settings& settings) {
-  const core::Problem problem = problem_of(formula.program(x, is_backward));
-  Check check(problem, comparison.arguments());
+  const core::Problem problem =
+      problem_of(is_backward ? gradient(formula.program(x), formula.trained) : formula.program(x));
+  // oneDNN saves results of its own.
+  Arguments arguments = comparison.arguments();
+  const auto gradients = arguments.end() - formula.outputs - std::ssize(formula.trained);
+  if (is_backward)
+    arguments.erase(gradients - (std::ssize(arguments) - std::ssize(problem.tensors)), gradients);
+  Check check(problem, arguments);
   for (const onednn::Way way : formula.ways) {
     std::set<std::string> tried;
     for (const bool post_ops : {true, false}) {
       OneDnnSteps steps(post_ops);
       try {
-        way(steps, pass_of(steps, formula, x, is_backward, comparison.arguments()));
+        way(steps, pass_of(steps, formula, x, is_backward, arguments));
       } catch (const std::exception&) {
         continue;
       }
@@ -170,13 +176,16 @@ void add_formula(Rows& rows, const Formula& formula, const Dims& dims, DType typ
     if (is_backward && formula.trained.empty()) break;
     std::string kind = is_backward || formula.trained.empty() ? "backward" : "forward";
     if (!layout.empty()) kind += "/" + layout;
-    Workload workload{name_of(dims, "reductions", formula.name, kind),
-                      formula.program(x, is_backward),
-                      {targets::every_reduction}};
-    if (formula.target)
-      workload.targets.push_back(is_backward ? targets::reductions_backward : *formula.target);
-    if (level_of(workload.program) == Level::memory)
-      workload.targets.push_back(targets::reductions_in_memory);
+    Workload workload{name_of(dims, "reductions", formula.name, kind), formula.program(x),
+                      formula.forward_targets};
+    if (is_backward) {
+      const Derivative derivative = differentiate(workload.program, formula.trained);
+      workload.program = derivative.backward;
+      workload.targets = {targets::backward};
+      workload.prepare = [forward = derivative.forward](const Arguments& arguments) {
+        compile(forward).run(std::span(arguments).first(problem_of(forward).tensors.size()));
+      };
+    }
     if (formula.build == cross_entropy) workload.placements[1].positive = true;
     workload.one_thread = x.bytes() < 1 << 20 || x.bytes() > 16 << 20;
     workload.onednn = [=](Comparison& comparison, const Settings& settings) {
@@ -190,32 +199,56 @@ void add_formula(Rows& rows, const Formula& formula, const Dims& dims, DType typ
   }
 }
 
+void add_tuples(Rows& rows) {
+  const Desc x(DType::f32, {128, 768});
+  const auto add_row = [&](const char* name, auto reduce, int axis, const Desc& z) {
+    Program program;
+    program.output(z, reduce(program.input(x), axis));
+    add(rows, {.name = name_of(x.dims(), "reductions", name),
+               .program = program,
+               .targets = {targets::tuples},
+               .only_limit = true});
+  };
+  add_row("variance", variance, 1, {DType::f32, {128, 1}});
+  add_row("argmax", argmax, 1, {DType::s64, {128, 1}});
+  add_row("cumsum-of-rows", cumsum, 1, x);
+  add_row("cumsum-of-columns", cumsum, 0, x);
+  const Desc square(DType::f32, {64, 64});
+  for (const int steps : {20, 40}) {
+    Program sinkhorn;
+    Value logits = sinkhorn.input(square);
+    for (int step = 0; step < steps; ++step) logits -= logsumexp(logits, step % 2);
+    sinkhorn.output(square, logits);
+    add(rows, {.name = fmt::format("reductions/sinkhorn/{}-steps", steps),
+               .program = sinkhorn,
+               .only_limit = true});
+  }
+}
+
 }  // namespace
 
 void add_reduction_rows(Rows& rows) {
+  add_tuples(rows);
   for (const Formula& formula : std::vector<Formula>{
-           {"softmax", plain_softmax, {0}, {onednn::softmax}, targets::softmax},
-           {"log-softmax", plain_log_softmax, {0}, {onednn::log_softmax}, targets::softmax},
-           {"layer-norm", plain_layer_norm, {0, 1, 2}, {onednn::layer_norm}, targets::row_norms},
-           {"rms-norm", plain_rms_norm, {0, 1}, {onednn::rms_norm}, targets::row_norms}}) {
-    for (const Dims& dims : {Dims{12, 128}, {4, 4096}, {128, 768}, {1536, 128}, {1024, 768}, {512, 4096}}) {
+           {"softmax", plain_softmax, {0}, {onednn::softmax}, {targets::softmax}},
+           {"log-softmax", plain_log_softmax, {0}, {onednn::log_softmax}, {targets::softmax}},
+           {"layer-norm", plain_layer_norm, {0, 1, 2}, {onednn::layer_norm}, {targets::row_norms}},
+           {"rms-norm", plain_rms_norm, {0, 1}, {onednn::rms_norm}, {targets::row_norms}}}) {
+    for (const Dims& dims :
+         {Dims{12, 128}, {4, 4096}, {128, 768}, {1536, 128}, {1024, 768}, {512, 4096}, {2048, 4096}})
       add_formula(rows, formula, dims);
-    }
-    // Past the last cache, where only the targets for every row hold.
-    Formula in_memory = formula;
-    in_memory.target.reset();
-    add_formula(rows, in_memory, {2048, 4096});
   }
   const Formula from_result{
-      "softmax-from-result", softmax_from_result, {}, {onednn::softmax_from_result}, std::nullopt};
+      "softmax-from-result", softmax_from_result, {}, {onednn::softmax_from_result}, {}};
   for (const Dims& dims : {Dims{12, 128}, {1536, 128}, {512, 4096}}) add_formula(rows, from_result, dims);
 
-  const Formula batch{"batch-norm-relu", batch_norm, {0, 1, 2}, {onednn::batch_norm}, targets::channel_norms};
+  const Formula batch{
+      "batch-norm-relu", batch_norm, {0, 1, 2}, {onednn::batch_norm}, {targets::channel_norms}};
   const Formula group{"group-norm-silu",
                       group_norm,
                       {0, 1, 2},
                       {onednn::group_norm, onednn::group_norm_by_rows},
-                      targets::channel_norms};
+                      {targets::channel_norms}};
   for (const char* layout : {"nChw16c", "nhwc"}) {
     for (const Dims& dims : {Dims{8, 64, 14, 14}, {8, 128, 28, 28}, {32, 256, 28, 28}})
       add_formula(rows, batch, dims, DType::f32, layout);
@@ -223,19 +256,14 @@ void add_reduction_rows(Rows& rows) {
       add_formula(rows, group, dims, DType::f32, layout);
   }
 
-  const Formula attention{
-      "scores", scores, {0}, {onednn::scores, onednn::scores_by_scale}, targets::fused_rows};
+  const Formula attention{"scores", scores, {0}, {onednn::scores, onednn::scores_by_scale}, {}};
   for (const Dims& dims : {Dims{1, 12, 64, 64}, {8, 12, 128, 128}}) add_formula(rows, attention, dims);
-  const Formula layer{"residual-layer-norm",
-                      residual_layer_norm,
-                      {0, 1, 3, 4},
-                      {onednn::residual_layer_norm},
-                      targets::fused_rows};
+  const Formula layer{
+      "residual-layer-norm", residual_layer_norm, {0, 1, 3, 4}, {onednn::residual_layer_norm}, {}};
   for (const Dims& dims : {Dims{32, 768}, {1024, 768}}) add_formula(rows, layer, dims);
-  const Formula rms{"residual-rms-norm-bf16",    residual_rms_norm,   {0, 2},
-                    {onednn::residual_rms_norm}, targets::fused_rows, 2};
+  const Formula rms{"residual-rms-norm-bf16", residual_rms_norm, {0, 2}, {onednn::residual_rms_norm}, {}, 2};
   for (const Dims& dims : {Dims{4, 4096}, {512, 4096}}) add_formula(rows, rms, dims, DType::bf16);
-  const Formula loss{"cross-entropy", cross_entropy, {0}, {onednn::cross_entropy}, targets::fused_rows};
+  const Formula loss{"cross-entropy", cross_entropy, {0}, {onednn::cross_entropy}, {}};
   for (const Dims& dims : {Dims{64, 1000}, {64, 32000}}) add_formula(rows, loss, dims);
 }
 

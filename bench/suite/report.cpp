@@ -16,20 +16,6 @@ namespace {
 
 using Over = Target::Over;
 
-std::optional<double> ratio_of(const Result& result, const Target& target) {
-  // Where native has no figure, it is the same code.
-  const Figure* native = target.is_native ? find_figure(result.figures, native_name) : nullptr;
-  const Figure& own = native != nullptr ? *native : result.figures.front();
-  std::optional<double> least;
-  for (const char* rival : target.rivals) {
-    const Figure* figure = rival != nullptr ? find_figure(result.figures, rival) : nullptr;
-    if (figure == nullptr) continue;
-    const double ratio = figure->ratio / own.ratio + target.allowance / own.median;
-    least = std::min(least.value_or(ratio), ratio);
-  }
-  return least;
-}
-
 // Ratios with their rows, lowest first.
 using Ranking = std::vector<std::pair<double, const Row*>>;
 
@@ -66,13 +52,13 @@ std::vector<Verdict> verdicts_of(std::span<const Result> results) {
   std::vector<Verdict> verdicts;
   for (const Result& result : results) {
     for (const Target& target : result.row->targets) {
-      const std::optional<double> ratio = ratio_of(result, target);
-      if (!ratio) continue;
+      const Figure* rival = find_figure(result.figures, target.rival);
+      if (rival == nullptr) continue;
       auto verdict = std::ranges::find_if(verdicts, [&](const Verdict& other) {
         return std::string_view(other.target.name) == target.name && other.target.over == target.over;
       });
       if (verdict == verdicts.end()) verdict = verdicts.insert(verdict, {target, {}});
-      verdict->ranking.emplace_back(*ratio, result.row);
+      verdict->ranking.emplace_back(rival->ratio, result.row);
     }
   }
   for (Verdict& verdict : verdicts) std::ranges::sort(verdict.ranking);
@@ -113,8 +99,7 @@ std::string line_of(const Result& result) {
     if (verdict.target.over != Over::every_row) continue;
     is_judged = true;
     if (!verdict.is_met())
-      missed += fmt::format(" | MISSED {:.2f}x {}{}", verdict.target.goal, verdict.target.rivals[0],
-                            verdict.target.is_native ? " with native" : "");
+      missed += fmt::format(" | MISSED {:.2f}x {}", verdict.target.goal, verdict.target.rival);
   }
   return line + (is_judged && missed.empty() ? " | met" : missed);
 }

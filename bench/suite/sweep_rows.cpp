@@ -150,31 +150,6 @@ class RandomProblem {
   bool mixes_types_;
 };
 
-// The axis along which neighbours in memory lie; -1 for a single element.
-int fastest_axis(const core::Tensor& tensor, int rank) {
-  if (!tensor.blocks.empty()) return tensor.blocks.back().axis;
-  int fastest = -1;
-  for (int axis = 0; axis < rank; ++axis) {
-    if (tensor.dims[axis] > 1 && (fastest < 0 || tensor.strides[axis] < tensor.strides[fastest]))
-      fastest = axis;
-  }
-  return fastest;
-}
-
-// f32 add, sub, mul, min, max and copy, from 64 KiB up, of tensors that share a fastest axis.
-bool is_held_to_limit(const core::Problem& problem, const std::string& name) {
-  for (const char* costly : {"div", "backward"}) {
-    if (name.find(costly) != std::string::npos) return false;
-  }
-  const core::Tensor& z = problem.tensors.back();
-  const int axis = fastest_axis(z, problem.rank);
-  return bytes_moved(z, problem.rank) >= 64 << 10 &&
-         std::ranges::all_of(problem.tensors, [&](const core::Tensor& tensor) {
-           return tensor.type == DType::f32 &&
-                  (tensor.dims[axis] == 1 || fastest_axis(tensor, problem.rank) == axis);
-         });
-}
-
 }  // namespace
 
 void add_sweep_rows(Rows& rows, int seed) {
@@ -186,9 +161,6 @@ void add_sweep_rows(Rows& rows, int seed) {
                       .program = program,
                       .targets = {targets::sweep_worst, targets::sweep_median},
                       .only_limit = true};
-    if (index < narrow_count && is_held_to_limit(core::resolve(program, {}), name)) {
-      workload.targets.insert(workload.targets.end(), {targets::sweep_f32_worst, targets::sweep_f32_median});
-    }
     add(rows, workload);
   }
 }

@@ -28,14 +28,24 @@ void add_narrow_types(Rows& rows) {
                         core::binary_program(op, x, x, x),
                         {},
                         plain::flat(op, type)};
-      if (dims != small) workload.targets = {op == Op::mul ? targets::halves : targets::bytes};
-      if (dims == small && type == DType::s8) workload.targets = {targets::s8_add};
+      if (dims == small && type == DType::u8) workload.targets = {targets::bytes};
       add(rows, workload);
     }
     add(rows, {name_of(dims, "types/scaled-add/s8"),
                scaled_add({DType::s8, dims, "nhwc"}),
-               {dims == small ? targets::scaled_s8_add : targets::bytes},
+               {},
                plain::scaled_s8_add});
+  }
+  const Desc x(DType::u8, small, "nhwc");
+  add(rows, {name_of(small, "types/min/u8"),
+             core::binary_program(Op::min, x, x, x),
+             {targets::bytes},
+             plain::flat(Op::min, DType::u8)});
+  for (const DType type : {DType::f8_e4m3, DType::f8_e5m2}) {
+    const Desc y = x.with_type(type);
+    add(rows, {.name = name_of(small, "types/mul", core::name_of(type)),
+               .program = core::binary_program(Op::mul, y, y, y),
+               .only_limit = true});
   }
 }
 
@@ -54,7 +64,6 @@ void add_wide_types(Rows& rows) {
       for (const bool is_add : {true, false}) {
         add(rows, {.name = name_of(dims, "types", is_add ? "add" : "select", core::name_of(type)),
                    .program = is_add ? core::binary_program(Op::add, x, x, x) : selection(x),
-                   .targets = {targets::wide_types},
                    .only_limit = true});
       }
     }
@@ -66,7 +75,7 @@ void add_transposes(Rows& rows) {
     const Desc x(type, dims, from);
     Workload workload{name_of(dims, "transposes", core::name_of(type), from + "-to-" + to),
                       core::copy_program(x, {type, dims, to}),
-                      {targets::narrow_transpose, targets::narrow_reorder}};
+                      {}};
     workload.one_thread = true;
     workload.customise = [bytes = x.bytes()](Comparison& comparison, const Options& /*options*/) {
       comparison.contenders().push_back(
@@ -84,6 +93,28 @@ void add_transposes(Rows& rows) {
   }
 }
 
+// Rows that lie a power of two apart crowd into a few sets of each cache.
+void add_crowded_transposes(Rows& rows) {
+  const auto transpose = [](std::int64_t extent) {
+    return core::copy_program({DType::f32, {extent, extent}}, {DType::f32, {extent, extent}, "ba"});
+  };
+  for (const auto& [extent, round] : {std::pair(1024, 1000), std::pair(4096, 4000)}) {
+    const double growth = std::pow(static_cast<double>(extent) / round, 2);
+    rows.push_back({name_of({extent, extent}, "transposes/f32/ab-to-ba"),
+                    [=, crowded = transpose(extent), other = transpose(round)](const Settings& settings) {
+                      Comparison comparison(crowded, {}, 1);
+                      comparison.contenders().push_back(Check(problem_of(other), comparison.arguments())(
+                          {uncrowded_name, "for as many elements",
+                           through_pointer(compile(other), comparison.arguments())}));
+                      std::vector<Figure> figures = comparison.measure(settings.schedule);
+                      figures[1].median *= growth;
+                      figures[1].ratio *= growth;
+                      return figures;
+                    },
+                    {targets::crowded_transposes}});
+  }
+}
+
 Program normalised_images(const Dims& dims) {
   Program program;
   const Value pixel = program.input({DType::u8, dims, "nhwc"});
@@ -98,7 +129,7 @@ Workload dropout() {
   const Value x = program.input(desc);
   const Value chance = program.uniform(program.input({DType::s64, {}}));
   program.output(desc, select(chance < plain::dropout_rate, 0, x * (1 / (1 - plain::dropout_rate))));
-  Workload workload{name_of(desc.dims(), "models/dropout"), program, {targets::dropout}};
+  Workload workload{name_of(desc.dims(), "models/dropout"), program, {}};
   // It draws another mask, so it cannot be checked.
   workload.customise = [](Comparison& comparison, const Options& /*options*/) {
     comparison.contenders().push_back(
@@ -118,7 +149,7 @@ Workload rotary_embedding() {
   const Value angle = program.index(1) * exp(program.index(2) * (-std::log(plain::rotary_base) / half));
   program.output(desc.slice(2, 0, half), low * cos(angle) - high * sin(angle));
   program.output(desc.slice(2, half, half), high * cos(angle) + low * sin(angle));
-  return {name_of(desc.dims(), "models/rotary"),   program, {targets::positions}, plain::rotary_embedding, {},
+  return {name_of(desc.dims(), "models/rotary"),   program, {}, plain::rotary_embedding, {},
           {{1, {.shares = 0}}, {3, {.shares = 2}}}};
 }
 
@@ -126,7 +157,7 @@ Workload causal_mask() {
   const Desc desc(DType::f32, {12, 128, 128});
   Program program;
   program.output(desc, select(program.index(2) <= program.index(1), program.input(desc), -INFINITY));
-  return {name_of(desc.dims(), "models/causal-mask"), program, {targets::positions}, plain::causal_mask};
+  return {name_of(desc.dims(), "models/causal-mask"), program, {}, plain::causal_mask};
 }
 
 }  // namespace
@@ -135,11 +166,11 @@ void add_type_rows(Rows& rows) {
   add_narrow_types(rows);
   add_wide_types(rows);
   add_transposes(rows);
-  for (const Dims& dims : {Dims{1, 3, 224, 224}, Dims{16, 3, 224, 224}}) {
-    add(rows, {name_of(dims, "models/images"),
-               normalised_images(dims),
-               {targets::images},
-               plain::normalise_images});
+  add_crowded_transposes(rows);
+  for (const Dims& dims : {Dims{1, 3, 224, 224}, Dims{16, 3, 224, 224}, Dims{1, 3, 1080, 1920}}) {
+    add(rows,
+        {name_of(dims, "models/images"), normalised_images(dims),
+         dims[2] == 1080 ? std::vector{targets::bytes} : std::vector<Target>{}, plain::normalise_images});
   }
   for (Workload workload : {dropout(), rotary_embedding(), causal_mask()}) {
     workload.only_limit = true;

@@ -23,7 +23,8 @@ void add_variant(Comparison& comparison, const char* name, const Program& progra
 }
 
 std::vector<Figure> measure_workload(const Workload& workload, int threads, const Settings& settings) {
-  Comparison comparison(workload.program, workload.options, threads, workload.placements, workload.extents);
+  Comparison comparison(workload.program, workload.options, threads, workload.placements, workload.extents,
+                        workload.prepare);
   if (settings.explain) fmt::print("{}\n", comparison.kernel().explain());
   if (!workload.only_limit && !settings.no_onednn) {
     if (workload.onednn) {
@@ -62,8 +63,6 @@ std::vector<Figure> measure_workload(const Workload& workload, int threads, cons
 
 }  // namespace
 
-Level level_of(const Program& program) { return level_of(problem_of(program)); }
-
 Workload backward_of(std::string name, const Program& forward, const std::vector<int>& inputs) {
   return {.name = std::move(name),
           .program = gradient(forward, inputs),
@@ -83,17 +82,12 @@ void add(Rows& rows, const Workload& workload) {
                     held_to, bytes});
   };
   std::vector<Target> held_to = workload.targets;
-  if (!workload.only_limit) {
-    held_to.insert(held_to.end(),
-                   {targets::never_behind_onednn, targets::ahead_of_onednn, targets::native_never_behind,
-                    targets::native_ahead, targets::never_behind_plain});
-  }
+  if (!workload.only_limit) held_to.insert(held_to.end(), {targets::never_behind, targets::ahead});
   add_row(workload.name, 1, held_to);
 
   const int threads = omp_get_max_threads();
   if (threads == 1 || workload.only_limit || workload.one_thread) return;
-  held_to = workload.thread_targets;
-  held_to.push_back(targets::never_behind_onednn);
+  held_to = {targets::never_behind};
   if (bytes > 4096) held_to.push_back(targets::threads_never_hurt);
   add_row("threads/" + workload.name, threads, held_to);
 }

@@ -9,8 +9,6 @@
 
 namespace eltjit::bench {
 
-Level level_of(const Program& program);
-
 // Such as "sums/nchw/1x512x7x7".
 template <class... Parts>
 std::string name_of(const Dims& dims, const Parts&... parts) {
@@ -33,7 +31,7 @@ struct Workload {
   std::function<void(Comparison&, const Settings&)> onednn = nullptr;
   // Adds or changes contenders, on one thread.
   std::function<void(Comparison&, const Options&)> customise = nullptr;
-  std::vector<Target> thread_targets = {};
+  Comparison::Prepare prepare = nullptr;
   bool only_limit = false;  // No oneDNN, no row on all threads, and only its own targets.
   bool one_thread = false;  // No row on all threads.
 };
