@@ -1,4 +1,4 @@
-"""Turns a report of eltjit-bench into its CPU's section of the performance page, and the README's figures."""
+"""Turns a report of eltjit-bench into its CPU's data file and chart, and the docs' tables of figures."""
 
 import argparse
 import json
@@ -15,10 +15,9 @@ from matplotlib.figure import Figure as Chart
 
 Json = dict[str, Any]
 
-OWN, NATIVE, AVX2 = "eltjit", "native", "in AVX2"
-BEST, SAME, LIMIT, PLAIN = "oneDNN best", "oneDNN same", "limit", "plain loop"
-BEGIN, END = "<!-- scripts/compare writes {} from here -->", "<!-- to here -->"
-NEXT_CPU = "<!-- scripts/compare adds a new CPU here -->"
+OWN, BEST, SAME, LIMIT, PLAIN = "eltjit", "oneDNN best", "oneDNN same", "limit", "plain loop"
+BEGIN, END = "<!-- scripts/compare writes the figures from here -->", "<!-- to here -->"
+HEADLINES_TITLE = "HEADLINES: the geometric mean, and the worst row"
 # Virtual machines hide the model's name. The keys are prefixes of "vendor-family-model-".
 CPU_NAMES = {
     "amd-23-": "AMD Zen 1 or 2",
@@ -55,7 +54,7 @@ HEADLINES = [
     Headline("Layer norm and RMS norm", "reductions/(layer|rms)-norm/forward", in_readme=True),
     Headline("Batch norm with relu, group norm with silu", "reductions/(batch|group)[^/]*/forward"),
     Headline("Softmax and norms with their neighbours", "reductions/(scores|resid|cross)[^/]*/forward"),
-    Headline("Backward kernels of softmax and the norms", "reductions/(?!softmax-from)[^/]*/backward"),
+    Headline("Backward kernels of softmax and the norms", "reductions/[^/]*/backward", in_readme=True),
     Headline("All rows on one thread", "(?!threads/)", in_readme=True),
     Headline("All rows on all threads", "threads/"),
     Headline("Getting a cached kernel", "cache/hit$", "oneDNN creation", in_readme=True),
@@ -78,9 +77,8 @@ class Row:
         """0 for a contender that did not run."""
         return float(self.figures.get(contender, {}).get("median", 0))
 
-    def ratio(self, rival: str, subject: str = OWN) -> float:
-        """A subject has no figure where its code is eltjit's usual one."""
-        return float(self.figures[rival]["ratio"] / self.figures.get(subject, self.figures[OWN])["ratio"])
+    def ratio(self, rival: str) -> float:
+        return float(self.figures[rival]["ratio"] / self.figures[OWN]["ratio"])
 
 
 class Report:
@@ -124,36 +122,13 @@ def ratio_text(ratio: float) -> str:
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Leaves out the columns that are empty."""
-    body = list(rows)
-    kept = [column for column in range(len(head)) if any(row[column] for row in body)]
-    lines = [head, ["---"] * len(head), *body]
-    return "\n".join("| " + " | ".join(line[column] for column in kept) + " |" for line in lines)
+    return "\n".join("| " + " | ".join(line) + " |" for line in [head, ["---"] * len(head), *rows])
 
 
-def mean_text(rows: Sequence[Row], rival: str, subject: str = OWN) -> str:
-    if not any(subject in row.figures for row in rows) or not all(row.median(rival) for row in rows):
-        return ""
-    return ratio_text(statistics.geometric_mean(row.ratio(rival, subject) for row in rows))
-
-
-def headline_table(report: Report) -> str:
-    lines = []
-    for line in HEADLINES:
-        if rows := report.matching(line.rows, line.rival, line.levels):
-            lines.append(
-                [
-                    line.title,
-                    str(len(rows)),
-                    "oneDNN" if line.rival.startswith("oneDNN") else line.rival,
-                    f"**{mean_text(rows, line.rival)}**",
-                    ratio_text(min(row.ratio(line.rival) for row in rows)) if len(rows) > 1 else "",
-                    mean_text(rows, line.rival, NATIVE),
-                    mean_text(rows, line.rival, AVX2),
-                    mean_text(rows, LIMIT).removesuffix("×") if line.rival != LIMIT else "",
-                ]
-            )
-    return table(["Work", "Rows", "Against", "Mean", "Worst", "`native`", "In AVX2", "Of the limit"], lines)
+def headline_text(report: Report, line: Headline) -> str:
+    ratios = [row.ratio(line.rival) for row in report.matching(line.rows, line.rival, line.levels)]
+    mean = ratio_text(statistics.geometric_mean(ratios)) if ratios else ""
+    return f"{line.title} | {mean} | {ratio_text(min(ratios)) if len(ratios) > 1 else ''}"
 
 
 def figure_text(target: Json) -> str:
@@ -165,52 +140,51 @@ def over_text(target: Json) -> str:
     return f"{target['measure']} of {target['rows']}" if target["rows"] > 1 else "one row"
 
 
-def section(report: Report) -> str:
-    targets = report.data["targets"]
-    missed = [target for target in targets if not target["met"]]
-    parts = [
-        f"## {report.title}",
-        report.hardware(),
-        f"![Throughput against tensor size, for eltjit and its rivals](performance/{report.stem}.svg)",
-        headline_table(report),
-        f"{len(targets) - len(missed)} of {len(targets)} targets are met. "
-        f"[{report.stem}.txt](performance/{report.stem}.txt) has every target and row.",
-    ]
-    if failures := report.data["failures"]:
-        parts.append(f"**{len(failures)} rows failed**, and enter no figure. That file says why.")
-    if missed:
-        lines = (
-            [t["name"], f"{t['goal']:.2f}", figure_text(t), over_text(t), str(len(t["misses"]) or "")]
-            for t in missed
-        )
-        text = table(["Target", "Goal", "Figure", "Over", "Rows that miss"], lines)
-        parts.append(f"<details><summary>The targets that are missed</summary>\n\n{text}\n\n</details>")
-    return "\n\n".join(parts)
+class Column:
+    """One CPU's figures, read from its data file."""
+
+    def __init__(self, path: Path) -> None:
+        head, _, rest = path.read_text().partition(f"\n\n{HEADLINES_TITLE}\n")
+        self.file = path.name
+        self.title, _, self.hardware = head.splitlines()[1].partition(": ")
+        cells = ([cell.strip() for cell in line.split("|")] for line in rest.split("\n\n")[0].splitlines())
+        self.means_and_worsts = {title: (mean, worst) for title, mean, worst in cells}
+
+    def mean(self, line: Headline) -> str:
+        return self.means_and_worsts.get(line.title, ("", ""))[0]
+
+    def mean_and_worst(self, line: Headline) -> str:
+        mean, worst = self.means_and_worsts.get(line.title, ("", ""))
+        return f"{mean} ({worst})" if worst else mean
 
 
-def headlines_in(section: str) -> dict[str, str]:
-    """The mean of each line of a section's first table, with that of `native` in brackets."""
-    text = next(part for part in section.split("\n\n") if part.startswith("|"))
-    head, _, *lines = ([cell.strip(" *") for cell in line.split("|")] for line in text.splitlines())
-    rows = (dict(zip(head, line, strict=True)) for line in lines)
-    return {
-        row["Work"]: row["Mean"] + (f" ({row['`native`']})" if row.get("`native`") else "") for row in rows
-    }
+def chart_link(report: Report, directory: str) -> str:
+    return f"![Throughput against tensor size, for eltjit and its rivals]({directory}/{report.stem}.svg)"
 
 
-def readme_block(report: Report, page: str) -> str:
-    """Has a column for each CPU on the performance page."""
-    sections = re.findall(f"{BEGIN.format('[^ ]+')}\n\n## (.+?)\n(.+?){END}", page, re.DOTALL)
-    columns = [headlines_in(text) for _, text in sections]
+def page_block(report: Report, columns: Sequence[Column]) -> str:
     lines = (
-        [it.title, *(column.get(it.title, "") for column in columns)] for it in HEADLINES if it.in_readme
+        [it.title, "oneDNN" if it.rival.startswith("oneDNN") else it.rival]
+        + [column.mean_and_worst(it) for column in columns]
+        for it in HEADLINES
     )
-    return (
-        f"![Throughput against tensor size, for eltjit, its rivals and a plain copy]"
-        f"(docs/performance/{report.stem}.svg)\n\n"
-        "Speed-ups on one thread, in the geometric mean, against the JIT code of oneDNN 3 on its fastest\n"
-        "layout. Those with `Accuracy::native` are in brackets.\n\n"
-        + table(["Work", *(title for title, _ in sections)], lines)
+    return "\n\n".join(
+        [
+            table(["Work", "Against", *(column.title for column in columns)], lines),
+            "\n".join(f"- [{it.title}](performance/{it.file}): {it.hardware}" for it in columns),
+            chart_link(report, "performance"),
+        ]
+    )
+
+
+def readme_block(report: Report, columns: Sequence[Column]) -> str:
+    lines = ([it.title, *(column.mean(it) for column in columns)] for it in HEADLINES if it.in_readme)
+    return "\n\n".join(
+        [
+            chart_link(report, "docs/performance"),
+            "Mean speed-ups on one thread, against the JIT code of oneDNN 3 on its fastest layout:",
+            table(["Work", *(column.title for column in columns)], lines),
+        ]
     )
 
 
@@ -237,8 +211,11 @@ def row_text(row: Row) -> str:
 def data_file(report: Report) -> str:
     lines = [
         "Written by scripts/compare. ../performance.md has the method.",
-        report.hardware(),
+        f"{report.title}: {report.hardware()}",
         f"The sweep's seed is {report.data['seed']}.",
+        "",
+        HEADLINES_TITLE,
+        *(headline_text(report, line).rstrip() for line in HEADLINES),
         "",
         "TARGETS: the figure, the goal, and the rows that miss it",
     ]
@@ -281,15 +258,11 @@ def draw(report: Report, path: Path) -> None:
         chart.savefig(path, metadata={"Date": None})
 
 
-def write_block(path: Path, name: str, block: str) -> None:
-    """Replaces the block of that name, or adds it where a new CPU goes."""
-    text, begin = path.read_text(), BEGIN.format(name)
-    if begin not in text:
-        text = text.replace(NEXT_CPU, f"{begin}{END}\n\n{NEXT_CPU}")
-    before, found, rest = text.partition(begin)
+def write_block(path: Path, block: str) -> None:
+    before, found, rest = path.read_text().partition(BEGIN)
     if not found:
-        raise SystemExit(f"{path} lacks the line {begin}")
-    path.write_text(f"{before}{begin}\n\n{block}\n\n{END}{rest.split(END, 1)[1]}")
+        raise SystemExit(f"{path} lacks the line {BEGIN}")
+    path.write_text(f"{before}{BEGIN}\n\n{block}\n\n{END}{rest.split(END, 1)[1]}")
 
 
 def main() -> None:
@@ -303,9 +276,9 @@ def main() -> None:
     directory.mkdir(exist_ok=True)
     (directory / f"{report.stem}.txt").write_text(data_file(report))
     draw(report, directory / f"{report.stem}.svg")
-    page = directory.with_suffix(".md")
-    write_block(page, report.stem, section(report))
-    write_block(arguments.project / "README.md", "the figures", readme_block(report, page.read_text()))
+    columns = [Column(path) for path in sorted(directory.glob("*.txt"))]
+    write_block(directory.with_suffix(".md"), page_block(report, columns))
+    write_block(arguments.project / "README.md", readme_block(report, columns))
 
 
 if __name__ == "__main__":
