@@ -162,7 +162,8 @@ Total Interpreter::empty_total(int index) const {
 }
 
 void Interpreter::accumulate(int index, std::int64_t first, std::int64_t count) {
-  const auto [terms, positions, unused] = node_at(index).operands;
+  const std::int32_t terms = node_at(index).operands[0];
+  const std::int32_t positions = node_at(index).operands[1];
   Total& total = results_of(index).under_way;
   with_value_type(node_at(terms).type, [&]<class T>(T) {
     for (std::int64_t i = first; i < first + count; ++i)

@@ -76,7 +76,7 @@ struct Step;
 // Steps that run in turn inside common loops, and talk through scratch tensors.
 struct Region {
   std::vector<Loop> loops{};
-  std::vector<Step> steps{};
+  std::vector<Step> steps;
   std::vector<Nest> flushes{};  // Run by loops with a `flush_period`.
   bool reduces = false;         // Then one thread must do all that is inside its loops.
   int shared_loops = 0;         // Threads divide the points of so many outer loops,
