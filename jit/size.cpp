@@ -33,9 +33,9 @@ Size Unknowns::size_of(const Unknown& unknown) {
     return it.slot == unknown.slot && it.dividend == unknown.dividend && it.divisor == unknown.divisor;
   };
   const auto index = std::ranges::find_if(unknowns_, is_same) - unknowns_.begin();
-  if (index == UINT8_MAX) refuse();
+  if (index == UINT16_MAX) refuse();
   if (index == std::ssize(unknowns_)) unknowns_.push_back(unknown);
-  return {0, polynomial_of({{{static_cast<std::uint8_t>(index + 1)}, 1}})};
+  return {0, polynomial_of({{{static_cast<UnknownNumber>(index + 1)}, 1}})};
 }
 
 const Polynomial* Unknowns::polynomial_of(std::vector<Term> terms) {
@@ -100,7 +100,7 @@ std::int64_t Size::estimate_unknown() const {
   auto sum = static_cast<double>(constant_);
   for (const Term& term : rest_->terms) {
     auto value = static_cast<double>(term.coefficient);
-    for (const std::uint8_t number : term.factors()) value *= (*rest_->unknowns)[number].estimate;
+    for (const UnknownNumber number : term.factors()) value *= (*rest_->unknowns)[number].estimate;
     sum += value;
   }
   // Leaves room to multiply by a tile's size.
@@ -111,7 +111,7 @@ std::int64_t Size::evaluate(const std::int64_t* slots) const {
   Size sum = constant_;
   for (const Term& term : terms_of(*this)) {
     Size value = term.coefficient;
-    for (const std::uint8_t number : term.factors()) {
+    for (const UnknownNumber number : term.factors()) {
       const Unknown& unknown = (*rest_->unknowns)[number];
       value *= unknown.slot >= 0 ? slots[unknown.slot] : unknown.dividend.evaluate(slots) / unknown.divisor;
     }
@@ -129,7 +129,7 @@ std::string text_of(Size size) {
   };
   for (const Term& term : terms_of(size)) {
     std::string factors;
-    for (const std::uint8_t number : term.factors()) {
+    for (const UnknownNumber number : term.factors()) {
       const Unknown& unknown = (*size.polynomial()->unknowns)[number];
       if (unknown.slot >= 0) {
         factors.append("*d").append(std::to_string(unknown.slot));

@@ -14,15 +14,18 @@
 namespace eltjit::jit {
 
 class Unknowns;
+using UnknownNumber = std::uint16_t;
 
 // A product of unknowns, by their numbers in descending order, then zeros.
-using Monomial = std::array<std::uint8_t, 16>;
+using Monomial = std::array<UnknownNumber, 16>;
 
 struct Term {
   Monomial monomial{};
   std::int64_t coefficient = 0;
 
-  std::span<const std::uint8_t> factors() const { return {monomial.begin(), std::ranges::find(monomial, 0)}; }
+  std::span<const UnknownNumber> factors() const {
+    return {monomial.begin(), std::ranges::find(monomial, 0)};
+  }
   auto operator<=>(const Term&) const = default;
 };
 
@@ -101,7 +104,7 @@ class Unknowns {
   // Null if the terms cancel.
   const Polynomial* polynomial_of(std::vector<Term> terms);
 
-  const Unknown& operator[](std::uint8_t number) const { return unknowns_[number - 1]; }
+  const Unknown& operator[](UnknownNumber number) const { return unknowns_[number - 1]; }
 
  private:
   struct ByTerms {

@@ -5,14 +5,14 @@
 namespace eltjit::jit {
 namespace {
 
-using Quotients = std::map<std::uint8_t, std::int32_t>;
+using Quotients = std::map<UnknownNumber, std::int32_t>;
 
 void emit_sum(Assembler& a, Size size, const Quotients& quotients) {
   a.mov(a.r11, size.constant_part());
   if (size.is_constant()) return;
   for (const Term& term : size.polynomial()->terms) {
     a.mov(a.rax, term.coefficient);
-    for (const std::uint8_t number : term.factors()) {
+    for (const UnknownNumber number : term.factors()) {
       const int slot = (*size.polynomial()->unknowns)[number].slot;
       a.imul(a.rax, slot >= 0 ? a.qword[a.r10 + 8 * slot] : a.qword[a.rbp + quotients.at(number)]);
     }
@@ -38,7 +38,7 @@ void emit_size(Assembler& a, Size size) { emit_sum(a, size, {}); }
 void Numbers::add_quotients_of(Size size) {
   if (size.is_constant()) return;
   for (const Term& term : size.polynomial()->terms) {
-    for (const std::uint8_t number : term.factors()) {
+    for (const UnknownNumber number : term.factors()) {
       const Unknown& unknown = (*size.polynomial()->unknowns)[number];
       if (unknown.slot >= 0 || quotients_.contains(number)) continue;
       add_quotients_of(unknown.dividend);

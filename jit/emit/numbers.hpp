@@ -41,7 +41,7 @@ class Numbers {
   int words_ = 0;
   std::vector<Entry> in_order_;  // Each after the quotients that it needs.
   std::map<std::pair<const Polynomial*, std::int64_t>, std::int32_t> known_;
-  std::map<std::uint8_t, std::int32_t> quotients_;  // By the number of the unknown.
+  std::map<UnknownNumber, std::int32_t> quotients_;  // By the number of the unknown.
 };
 
 }  // namespace eltjit::jit

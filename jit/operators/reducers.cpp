@@ -204,7 +204,11 @@ Tuple Reducer::merge(std::span<Tuple> tuples) const {
 }
 
 Vec Reducer::finish(const Tuple& tuple) const {
-  if (is_moments(how)) return tuple[1 + static_cast<int>(how) - static_cast<int>(Reduction::centre)];
+  if (is_moments(how)) {
+    // A tuple that never merged has its first point for a centre, and has not noticed if that is a NaN.
+    const Tuple centred = merge_moments(start(*tuple[0].code), tuple);
+    return centred[1 + static_cast<int>(how) - static_cast<int>(Reduction::centre)];
+  }
   if (is_position(how)) return tuple[1].as_integer();
   return parts() == 2 ? join_exponent(tuple) : tuple[0];
 }

@@ -39,6 +39,12 @@ TEST_P(Contract, VarianceIsAccurateFarFromZeroAndAfterAnOutlier) {
   }
 }
 
+TEST_P(Contract, VarianceOfARepeatedInfinityOrNanIsNan) {
+  const auto of_largest = [](const auto& v) { return variance(reduce_max(v[0], {0}), {0}); };
+  const Tensor x(f32({2, 3}), {infinity, nan, 1, 0, 0, 0});
+  EXPECT_VALUES(formula_result(of_largest, {&x}, f32({1, 3})), {nan, nan, 0});
+}
+
 TEST_P(Contract, VarianceOfEqualElementsIsExactlyZero) {
   for (const std::int64_t length : {1, 7, 1001, 70001}) {
     for (const float value : {0.1F, 16777215.0F, -3e38F, 1e-42F}) {
