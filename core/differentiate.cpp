@@ -56,6 +56,19 @@ Desc laid_out_like(const Tensor& source, DType type, AxisSet axes, const Problem
   return {type, dims, tag};
 }
 
+// Whether a tensor laid out like that has padding, which would keep the loops of a reduction over just those
+// axes from merging, and so change the order of its sum.
+bool would_disturb(const Tensor& source, AxisSet axes, const Graph& forward, Draft& draft) {
+  const auto is_padded = [&](const Block& block) {
+    return (axes >> block.axis & 1U) != 0 && source.dims[block.axis] % source.block_on(block.axis) != 0;
+  };
+  const auto sweeps_them = [&](const Node& node) {
+    return node.combines_points() &&
+           (draft.axes(draft.value(node.operands[0])) | named_axes(node, draft.space())) == axes;
+  };
+  return std::ranges::any_of(source.blocks, is_padded) && std::ranges::any_of(forward.nodes(), sweeps_them);
+}
+
 struct Saved {
   std::int32_t node;
   Desc desc;
@@ -82,7 +95,8 @@ std::vector<Saved> small_reductions(const Graph& forward, Draft& draft) {
     if (node.combines_points() && named_axes(node, space) != 0) {
       const AxisSet axes = draft.axes(draft.value(id));
       differs = differs || source == nullptr || (axes & ~varying_axes(source->dims)) != 0 ||
-                least_shrinking * points_on(axes, space) > size_of(source) || node.kind == Node::Kind::scan;
+                least_shrinking * points_on(axes, space) > size_of(source) || node.kind == Node::Kind::scan ||
+                would_disturb(*source, axes, forward, draft);
       if (!differs) found.push_back({id, laid_out_like(*source, node.type, axes, space)});
     }
     sources.push_back(source);

@@ -47,8 +47,8 @@ endif
 scale_test = executable('scale_test', 'scale_test.cpp', dependencies: fixture_dep, override_options: test_options)
 test('scale', scale_test, suite: 'heavy', is_parallel: false, timeout: 300)
 
-# Hundreds of run-time sizes; and a saved centre of few points.
-foreach seed : ['770010532', '770018049']
+# Hundreds of run-time sizes; a saved centre of few points; and a saved sum that would have padding.
+foreach seed : ['770010532', '770018049', '770030998']
   test('soak seed ' + seed, soak, args: ['--seed', seed, '--count', '1'], suite: 'heavy')
 endforeach
 test('soak command', soak, args: ['--seed', '1000000', '--count', '100', '--large', '0'])
