@@ -26,6 +26,12 @@ std::uint64_t payload_of(const Dims& axes, std::string_view user) {
   return payload;
 }
 
+int axis_of(const Desc& desc, int axis, std::string_view user) {
+  const auto rank = static_cast<int>(desc.dims().size());
+  if (axis < -rank || axis >= rank) reject(user, ": axis ", axis, " is out of range for rank ", rank);
+  return axis < 0 ? axis + rank : axis;
+}
+
 AxisSet varying_axes(const Extents& dims) {
   AxisSet axes = 0;
   for (int axis = 0; axis < max_rank; ++axis) axes |= dims[axis] != 1 ? 1U << axis : 0;
@@ -52,9 +58,16 @@ AxisSet named_axes(const Node& node, const Problem& space) {
 
 AxisSet varying_axes(const Node& node, std::span<const Node> earlier, const Problem& space) {
   if (node.kind == Node::Kind::input) return varying_axes(space.tensors[node.tensor()].dims);
-  const bool counts = node.kind == Node::Kind::index || node.kind == Node::Kind::scan;
+  const bool counts =
+      node.kind == Node::Kind::index || node.kind == Node::Kind::scan || node.kind == Node::Kind::share;
   AxisSet axes = counts || is_reduction_share(node) ? named_axes(node, space) : 0;
-  for (const std::int32_t operand : node.operands) axes |= operand >= 0 ? earlier[operand].axes : 0U;
+  if (node.kind == Node::Kind::access) axes = node.axis_set();
+  // That of a padded input has no list of indices yet.
+  if (node.kind == Node::Kind::inside && !space.tensors[node.tensor()].is_table())
+    axes = varying_axes(space.tensors[node.tensor()].dims);
+  // The share before it may have other points.
+  for (const std::int32_t operand : std::span(node.operands).first(node.kind == Node::Kind::share ? 2 : 3))
+    axes |= operand >= 0 ? earlier[operand].axes : 0U;
   return node.kind == Node::Kind::reduction ? axes & ~named_axes(node, space) : axes;
 }
 
@@ -62,7 +75,7 @@ Node extent_of(AxisSet axes, const Problem& space) {
   std::int64_t product = 1;
   for (int axis = 0; axis < max_rank; ++axis) {
     if ((axes >> axis & 1U) == 0) continue;
-    if (is_dynamic(space.dims[axis]))
+    if (comes_at_run_time(space.dims[axis]))
       return {.kind = Node::Kind::extent, .type = DType::s64, .payload = axes};
     product *= space.dims[axis];
   }

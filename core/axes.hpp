@@ -14,6 +14,9 @@ inline constexpr std::uint64_t every_axis = std::uint64_t{Node::loose_bit} << 1U
 // The payload that names these axes. `user` is the function that errors name.
 std::uint64_t payload_of(const Dims& axes, std::string_view user);
 
+// One of a tensor's axes, from the start. Throws Error.
+int axis_of(const Desc& desc, int axis, std::string_view user);
+
 // The axes whose extent is not the constant 1.
 AxisSet varying_axes(const Extents& dims);
 

@@ -52,6 +52,19 @@ std::int32_t Builder::cast(std::int32_t id, DType type) {
                  .payload = static_cast<std::uint64_t>(type)});
 }
 
+std::int32_t Builder::list(std::span<const std::int32_t> indices) {
+  std::int32_t list = -1;
+  for (const std::int32_t index : indices)
+    list = append({.kind = Node::Kind::list, .type = DType::s64, .operands = {index, list, -1}});
+  return list;
+}
+
+std::int32_t Builder::number(std::int64_t value) {
+  Node node = integer_constant(value);
+  if (comes_at_run_time(value)) node.kind = Node::Kind::number;
+  return append(node);
+}
+
 std::int32_t Builder::operation(Op op, std::int32_t x, std::int32_t y, std::int32_t z) {
   return append(
       {.kind = Node::Kind::operation, .op = op, .type = (*this)[y >= 0 ? y : x].type, .operands = {x, y, z}});

@@ -24,6 +24,11 @@ class Builder {
   // An operation whose result has the type of its operands, a condition aside.
   std::int32_t operation(Op op, std::int32_t x, std::int32_t y = -1, std::int32_t z = -1);
 
+  // The list of these integers, or -1 for none.
+  std::int32_t list(std::span<const std::int32_t> indices);
+  // An s64 constant, or else what it stands for at run time.
+  std::int32_t number(std::int64_t value);
+
   const Node& operator[](std::int32_t id) const { return graph_->nodes()[id]; }
   Value value(std::int32_t id) const { return detail::ProgramAccess::value(graph_, id); }
   Value value(const Node& node) { return value(append(node)); }

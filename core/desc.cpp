@@ -35,6 +35,9 @@ std::int64_t block_elements(const Desc& desc) {
 void check_extents(const Desc& desc) {
   for (std::size_t axis = 0; axis < desc.dims().size(); ++axis) {
     const std::int64_t extent = desc.dims()[axis];
+    if (core::DerivedExtent::is(extent))
+      core::reject("axis ", axis, " has the extent ", core::text_of(extent),
+                   " of a view; give it a dynamic(k) of its own");
     if (extent < 0 && !core::is_dynamic(extent))
       core::reject("axis ", axis, " has the negative extent ", extent);
   }
@@ -115,6 +118,7 @@ void DescAccess::lay_out(Desc& desc, const core::LayoutTag& layout) {
 
 // The limits are checked with every dynamic value at its most harmless.
 void DescAccess::seal(Desc& desc) {
+  if (desc.windows_.count != 0) return seal_steps(desc);
   core::name_of(desc.type_);  // Refuses a value outside the enumeration.
   const View& view = desc.view_;
   std::int64_t span = block_elements(desc) + view.left_out;
@@ -146,6 +150,13 @@ void DescAccess::seal(Desc& desc) {
 Desc DescAccess::placed_like(Desc desc, const Desc& model) {
   desc.first_axis_ = model.first_axis_;
   desc.letters_ = model.letters_;
+  seal(desc);
+  return desc;
+}
+
+Desc DescAccess::unplaced(Desc desc) {
+  desc.first_axis_ = nowhere;
+  desc.letters_ = 0;
   seal(desc);
   return desc;
 }

@@ -16,6 +16,7 @@ namespace eltjit::detail {
 struct DescAccess {
   using Cut = Desc::Cut;
   using View = Desc::View;
+  using Step = Desc::Step;
 
   static std::uint64_t hash(const Desc& desc) { return desc.hash_; }
   // What at_axis was given.
@@ -25,6 +26,17 @@ struct DescAccess {
   static unsigned letters(const Desc& desc) { return desc.letters_; }
   // `desc`, with the placement of `model`.
   static Desc placed_like(Desc desc, const Desc& model);
+
+  // As a table or a scatter has it: with no place in the space.
+  static Desc unplaced(Desc desc);
+  static bool is_unplaced(const Desc& desc) { return desc.first_axis_ == nowhere; }
+
+  // From the first pad or window on.
+  static std::span<const Step> steps(const Desc& desc) {
+    return {desc.windows_.steps.data(), desc.windows_.count};
+  }
+  static Desc before_steps(Desc desc);
+  static Desc with_step(Desc desc, Step step);
 
   static core::SlotSet slots(const Desc& desc) { return desc.slots_; }
   static const View& view(const Desc& desc) { return desc.view_; }
@@ -44,6 +56,11 @@ struct DescAccess {
   static void lay_out(Desc& desc, const core::LayoutTag& layout);
   // Checks the limits, and sets the size and the hash.
   static void seal(Desc& desc);
+
+ private:
+  static constexpr std::int8_t nowhere = Desc::no_axis + 1;
+
+  static void seal_steps(Desc& desc);
 };
 
 }  // namespace eltjit::detail

@@ -1,3 +1,4 @@
+#include "core/checks.hpp"
 #include "core/graph.hpp"
 #include "core/names.hpp"
 #include "core/operators.hpp"
@@ -20,10 +21,12 @@ void describe_product(std::ostream& out, const Product& product) {
   }
 }
 
-void describe_tensor(std::ostream& out, const Tensor& tensor, int rank) {
+void describe_tensor(std::ostream& out, const Tensor& tensor, int space_rank) {
+  const int rank = tensor.rank_in(space_rank);
+  constexpr std::array<std::string_view, 4> table_roles{"table", "unread table", "", "scatter"};
   constexpr std::array<std::string_view, 4> roles{"input", "unread input", "output", "sum"};
-  out << roles[static_cast<std::size_t>(tensor.role)] << ", " << name_of(tensor.type) << ' '
-      << text_of(std::span(tensor.dims).first(rank));
+  out << (tensor.is_table() ? table_roles : roles)[static_cast<std::size_t>(tensor.role)] << ", "
+      << name_of(tensor.type) << ' ' << text_of(std::span(tensor.dims).first(rank));
   for (int axis = 0; axis < rank; ++axis) {
     describe_product(out << (axis == 0 ? ", strides " : " "),
                      {tensor.strides[axis], tensor.stride_slots[axis]});
@@ -50,12 +53,20 @@ void describe_constant(std::ostream& out, const Node& node) {
 void describe_operand(std::ostream& out, const Problem& problem, std::int32_t id) {
   const Node& node = problem.nodes[id];
   if (node.kind == Node::Kind::constant) return describe_constant(out, node);
+  if (node.kind == Node::Kind::number) return void(out << text_of(node.run_time_number()));
+  if (node.kind == Node::Kind::list) {
+    std::string_view before = "[";
+    for (const std::int32_t index : indices_of(problem.nodes, id))
+      describe_operand(out << std::exchange(before, ", "), problem, index);
+    return void(out << ']');
+  }
   node.kind == Node::Kind::input ? out << 't' << node.tensor() : out << 'v' << id;
 }
 
 void describe_step(std::ostream& out, const Problem& problem, const Node& node) {
   using Kind = Node::Kind;
-  constexpr std::array kinds{"", "", "", "cast", "", "index", "extent", "uniform", ""};
+  constexpr std::array kinds{"", "",   "",       "cast",        "", "index", "extent", "uniform", "",
+                             "", "at", "inside", "last_writer", "", "",      "access"};
   constexpr std::array reductions{"reduce_sum",
                                   "reduce_max",
                                   "reduce_min",
@@ -70,8 +81,11 @@ void describe_step(std::ostream& out, const Problem& problem, const Node& node) 
   out << kinds[static_cast<std::size_t>(node.kind)];
   if (node.kind == Kind::operation) out << operator_of(node.op).name;
   if (node.combines_points()) out << reductions[static_cast<std::size_t>(node.reduction())];
+  if (node.kind == Kind::share) out << (node.replaces() ? "scatter" : "scatter_add");
+  if (node.kind == Kind::access) out << (node.payload >> 32U);
   out << '(';
-  std::string_view comma;
+  std::string_view comma = node.reads_table() ? ", " : "";
+  if (node.reads_table()) out << 't' << node.tensor();
   for (const std::int32_t operand : node.operands) {
     if (operand >= 0) describe_operand(out << std::exchange(comma, ", "), problem, operand);
   }
@@ -98,7 +112,11 @@ std::string describe(const Problem& problem) {
     describe_tensor(out, problem.tensors[index], problem.rank);
     out << '\n';
   }
-  return out.str() + describe_steps(problem);
+  out << describe_steps(problem);
+  if (problem.checks)
+    out << "before it writes, a run checks " << problem.checks->checks.size()
+        << " of its indices and requirements\n";
+  return out.str();
 }
 
 std::string describe_steps(const Problem& problem) {
@@ -111,7 +129,9 @@ std::string describe_steps(const Problem& problem) {
   const std::vector<bool> is_needed = needed_nodes(problem.nodes, roots);
   for (std::size_t id = 0; id < problem.nodes.size(); ++id) {
     const Node& node = problem.nodes[id];
-    if (!is_needed[id] || node.kind == Node::Kind::input || node.kind == Node::Kind::constant) continue;
+    if (!is_needed[id] || node.kind == Node::Kind::input || node.kind == Node::Kind::constant ||
+        node.kind == Node::Kind::list || node.kind == Node::Kind::number)
+      continue;
     describe_step(out << "  v" << id << " = ", problem, node);
     out << '\n';
   }

@@ -1,5 +1,6 @@
 // Chooses what a backward kernel reads of the forward pass, so that it need not work that out again.
 #include "core/axes.hpp"
+#include "core/desc_access.hpp"
 #include "core/gradient.hpp"
 #include "core/operators.hpp"
 #include "core/out_of_memory.hpp"
@@ -25,7 +26,7 @@ double points_on(AxisSet axes, const Problem& space) {
   double points = 1;
   for (int axis = 0; axis < max_rank; ++axis) {
     if ((axes >> axis & 1U) != 0)
-      points *= is_dynamic(space.dims[axis]) ? typical_extent : static_cast<double>(space.dims[axis]);
+      points *= comes_at_run_time(space.dims[axis]) ? typical_extent : static_cast<double>(space.dims[axis]);
   }
   return points;
 }
@@ -69,6 +70,15 @@ bool would_disturb(const Tensor& source, AxisSet axes, const Graph& forward, Dra
   return std::ranges::any_of(source.blocks, is_padded) && std::ranges::any_of(forward.nodes(), sweeps_them);
 }
 
+// No Desc has an extent that a view derives, nor a block on an extent that comes at run time.
+bool can_describe(AxisSet axes, const Tensor& source, const Problem& space) {
+  for (int axis = 0; axis < max_rank; ++axis) {
+    const std::int64_t extent = (axes >> axis & 1U) != 0 ? space.dims[axis] : 1;
+    if (DerivedExtent::is(extent) || (is_dynamic(extent) && source.block_on(axis) > 1)) return false;
+  }
+  return true;
+}
+
 struct Saved {
   std::int32_t node;
   Desc desc;
@@ -96,7 +106,7 @@ std::vector<Saved> small_reductions(const Graph& forward, Draft& draft) {
       const AxisSet axes = draft.axes(draft.value(id));
       differs = differs || source == nullptr || (axes & ~varying_axes(source->dims)) != 0 ||
                 least_shrinking * points_on(axes, space) > size_of(source) || node.kind == Node::Kind::scan ||
-                would_disturb(*source, axes, forward, draft);
+                would_disturb(*source, axes, forward, draft) || !can_describe(axes, *source, space);
       if (!differs) found.push_back({id, laid_out_like(*source, node.type, axes, space)});
     }
     sources.push_back(source);
@@ -110,7 +120,8 @@ std::vector<std::int32_t> exact_outputs(const Graph& forward, Draft& draft) {
   std::vector<std::int32_t> nodes;
   for (const Written& written : forward.written()) {
     const Tensor& tensor = draft.space().tensors[forward.inputs().size() + nodes.size()];
-    const bool is_exact = !written.is_sum && tensor.type == forward.nodes()[written.value].type &&
+    const bool is_exact = !written.is_sum && detail::DescAccess::steps(written.desc).empty() &&
+                          !tensor.is_table() && tensor.type == forward.nodes()[written.value].type &&
                           varying_axes(tensor.dims) == draft.axes(draft.value(written.value));
     nodes.push_back(is_exact ? written.value : -1);
   }

@@ -17,7 +17,7 @@ Draft::Draft(const detail::Graph& forward)
   for (const Node& node : forward.nodes()) graph_->append(node);
   for (const Desc& input : forward.inputs()) inputs_.push_back(graph_->add_input(input));
   for (const Written& written : forward.written()) inputs_.push_back(graph_->add_input(written.desc));
-  space_ = place_tensors(*graph_);
+  space_ = place_tensors(*graph_, true);
 }
 
 std::int32_t Draft::learn(const Value& value) {

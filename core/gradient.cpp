@@ -1,6 +1,8 @@
 #include "core/gradient.hpp"
 
 #include "core/axes.hpp"
+#include "core/builder.hpp"
+#include "core/desc_access.hpp"
 #include "core/errors.hpp"
 #include "core/names.hpp"
 #include "core/operators.hpp"
@@ -58,17 +60,62 @@ Backpropagation::Backpropagation(const Graph& forward, Draft& draft, std::span<c
   std::size_t tensor = forward.inputs().size();
   for (const Written& written : forward.written()) {
     const Value gradient = draft.value(draft.input(tensor++));
-    if (is_floating(gradient.type()))
+    if (!is_floating(gradient.type())) continue;
+    if (detail::DescAccess::is_unplaced(written.desc))
+      pass_back_scatter(written.value, tensor - 1);
+    else
       add_to(written.value, gradient,
              written.is_sum ? whole_space_ : draft.axes(gradient) | axes(written.value));
   }
   for (auto id = static_cast<std::int32_t>(terms_.size()); id-- > 0;) pass_back(id);
   for (const WantedGradient& one : wanted) {
+    if (detail::DescAccess::is_unplaced(one.desc)) {
+      results_.push_back({one.desc, gradient_of_table(one.input), true});
+      continue;
+    }
     const std::int32_t id = draft.input(one.input);
     const Term term = terms_[id].empty() ? Term{0.0F, whole_space_} : joined(id, whole_space_);
     const bool is_sum = term.domain == whole_space_;
     results_.push_back({one.desc, draft.node(is_sum ? term.value : joined(id, 0).value), is_sum});
   }
+}
+
+// Each share gets the gradient of the element that it went to, unless a later point replaced it there.
+void Backpropagation::pass_back_scatter(std::int32_t last_share, std::size_t tensor) {
+  const Value table = draft_.value(draft_.input(tensor));
+  for (const std::int32_t id : shares_of(forward_.nodes(), last_share)) {
+    const Node& share = forward_.nodes()[id];
+    const auto read = [&](Node::Kind kind, DType type, std::uint64_t flags) {
+      return Builder({&table, 1})
+          .value({.kind = kind, .type = type, .operands = {share.list(), -1, -1}, .payload = tensor | flags});
+    };
+    Value gradient = read(Node::Kind::lookup, table.type(), share.payload & Node::checked_bit);
+    if (share.replaces())
+      gradient = select(read(Node::Kind::last_writer, DType::s64, 0) == position_over(every_axis, table),
+                        gradient, 0);
+    add_to(share.operands[0], gradient, axes(id));
+  }
+}
+
+// A share for each lookup. Without any, one that goes nowhere leaves the zeros.
+std::int32_t Backpropagation::gradient_of_table(int input) {
+  const Value table = draft_.value(draft_.input(input));
+  Builder builder({&table, 1});
+  std::int32_t last = -1;
+  const auto add_share = [&](const Value& value, std::int32_t list, std::uint64_t payload) {
+    last = builder.append({.kind = Node::Kind::share,
+                           .type = table.type(),
+                           .operands = {builder.node(value, table.type()), list, last},
+                           .payload = payload});
+  };
+  for (std::int32_t id = 0; id < std::ssize(terms_); ++id) {
+    const Node& node = forward_.nodes()[id];
+    if (node.kind == Node::Kind::lookup && node.tensor() == input && !terms_[id].empty())
+      add_share(joined(id, 0).value, node.list(), axes(id) | (node.payload & Node::checked_bit));
+  }
+  if (last < 0)
+    add_share(0, builder.list(std::vector(forward_.inputs()[input].dims().size(), builder.number(-1))), 0);
+  return last;
 }
 
 // Equal nodes merge, so a softmax is found by making it again.
@@ -114,7 +161,7 @@ void Backpropagation::pass_back(std::int32_t id) {
   const Node& node = forward_.nodes()[id];
   const bool is_shift =
       node.kind == Node::Kind::reduction && (node.is_loose() || node.reduction() == Reduction::centre);
-  if (terms_[id].empty() || node.operands[0] < 0 || is_shift) return;
+  if (terms_[id].empty() || node.operands[0] < 0 || is_shift || node.kind == Node::Kind::lookup) return;
   // What follows a reduction is done once a row, and so is its derivative if the sum comes first.
   const bool follows_reduction = draft_.depth(draft_.value(id)) > 0;
   const auto [g, domain] = joined(id, follows_reduction ? 0 : whole_space_);
@@ -196,8 +243,11 @@ Program Backpropagation::program(std::span<const std::int32_t> given, std::span<
     add_input(draft_.input(index), descs[index]);
   }
   for (std::int32_t id = 0; id < std::ssize(numbers); ++id) {
-    if (is_needed[id] && numbers[id] < 0)
-      numbers[id] = graph.append(renumbered(with_twins(id, twins), numbers));
+    if (!is_needed[id] || numbers[id] >= 0) continue;
+    Node node = renumbered(with_twins(id, twins), numbers);
+    // The given tensors come before the outputs' gradients.
+    if (node.reads_table() && node.tensor() >= std::ssize(forward_.inputs())) node.payload += given.size();
+    numbers[id] = graph.append(node);
   }
   for (const Written& result : results_)
     graph.add_written({result.desc, numbers[result.value], result.is_sum});

@@ -50,6 +50,8 @@ class Backpropagation {
   void add_to(std::int32_t id, const Value& share, AxisSet domain);
   Term joined(std::int32_t id, AxisSet kept);
   void pass_back(std::int32_t id);
+  void pass_back_scatter(std::int32_t last_share, std::size_t tensor);
+  std::int32_t gradient_of_table(int input);
   Node with_twins(std::int32_t id, const std::map<std::int32_t, std::int32_t>& twins) const;
   std::vector<bool> needed(std::span<const std::int32_t> given,
                            const std::map<std::int32_t, std::int32_t>& twins) const;

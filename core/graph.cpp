@@ -20,6 +20,31 @@ std::vector<bool> needed_nodes(std::span<const Node> nodes, std::span<const std:
   return needed;
 }
 
+void drop_unneeded(std::vector<Node>& nodes, std::span<std::int32_t> roots) {
+  const std::vector<bool> needed = needed_nodes(nodes, roots);
+  std::vector<std::int32_t> numbers(nodes.size());
+  std::int32_t kept = 0;
+  for (std::size_t id = 0; id < nodes.size(); ++id) {
+    if (!needed[id]) continue;
+    nodes[kept] = renumbered(nodes[id], numbers);
+    numbers[id] = kept++;
+  }
+  nodes.resize(kept);
+  for (std::int32_t& root : roots) root = numbers[root];
+}
+
+std::vector<std::int32_t> indices_of(std::span<const Node> nodes, std::int32_t list) {
+  std::vector<std::int32_t> indices;
+  for (; list >= 0; list = nodes[list].operands[1]) indices.insert(indices.begin(), nodes[list].operands[0]);
+  return indices;
+}
+
+std::vector<std::int32_t> shares_of(std::span<const Node> nodes, std::int32_t last) {
+  std::vector<std::int32_t> shares;
+  for (; last >= 0; last = nodes[last].operands[2]) shares.insert(shares.begin(), last);
+  return shares;
+}
+
 Node renumbered(Node node, std::span<const std::int32_t> numbers) {
   for (std::int32_t& operand : node.operands) operand = operand < 0 ? operand : numbers[operand];
   return node;
@@ -96,6 +121,14 @@ void Graph::add_written(const core::Written& written) {
   written_.push_back(written);
   hash_ = core::mix(core::mix(hash_, DescAccess::hash(written.desc)),
                     2 * written.value + (written.is_sum ? 1 : 0));
+}
+
+void Graph::add_required(core::Required required) {
+  if (required_.size() == core::max_operations)
+    core::fail(Error::Code::limit_exceeded, "a program has at most ", core::max_operations, " requirements");
+  const std::uint64_t hash = core::mix(std::hash<std::string>()(required.message), required.condition);
+  required_.push_back(std::move(required));
+  hash_ = core::mix(hash_, hash);
 }
 
 void Graph::import(const Graph& other, std::span<std::int32_t> roots) {

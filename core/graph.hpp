@@ -7,10 +7,19 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace eltjit::core {
 
+struct Required {
+  std::int32_t condition;
+  std::string message;
+
+  bool operator==(const Required&) const = default;
+};
+
+// The value of a scatter, whose Desc is unplaced, is its last share.
 struct Written {
   Desc desc;
   std::int32_t value;
@@ -32,6 +41,7 @@ struct Graph {
   std::int32_t append(const core::Node& node);
   std::int32_t add_input(const Desc& desc);
   void add_written(const core::Written& written);
+  void add_required(core::Required required);
   // Appends the nodes of `other` that `roots` need, and renumbers `roots`.
   void import(const Graph& other, std::span<std::int32_t> roots);
 
@@ -41,6 +51,7 @@ struct Graph {
   const std::vector<core::Node>& nodes() const { return nodes_; }
   const std::vector<Desc>& inputs() const { return inputs_; }
   const std::vector<core::Written>& written() const { return written_; }
+  const std::vector<core::Required>& required() const { return required_; }
   std::uint64_t hash() const { return hash_; }
 
   // An expression of constants alone belongs to no program. It never changes, and is copied where it is used.
@@ -53,6 +64,7 @@ struct Graph {
   std::vector<core::Node> nodes_;
   std::vector<Desc> inputs_;
   std::vector<core::Written> written_;
+  std::vector<core::Required> required_;
   std::vector<std::int32_t> buckets_;
   std::uint64_t hash_ = 0;
   int operations_ = 0;
@@ -80,5 +92,8 @@ std::vector<bool> needed_nodes(std::span<const Node> nodes, std::span<const std:
 
 // `node`, with each operand replaced by its entry in `numbers`.
 Node renumbered(Node node, std::span<const std::int32_t> numbers);
+
+// Renumbers `roots`.
+void drop_unneeded(std::vector<Node>& nodes, std::span<std::int32_t> roots);
 
 }  // namespace eltjit::core

@@ -1,6 +1,7 @@
 sources += files(
   'axes.cpp',
   'builder.cpp',
+  'checks.cpp',
   'constants.cpp',
   'desc.cpp',
   'describe.cpp',
@@ -16,6 +17,7 @@ sources += files(
   'problem.cpp',
   'program.cpp',
   'program_key.cpp',
+  'ranges.cpp',
   'reductions.cpp',
   'self_overlap.cpp',
   'single_ops.cpp',
@@ -23,4 +25,6 @@ sources += files(
   'ties.cpp',
   'typing.cpp',
   'views.cpp',
+  'window_views.cpp',
+  'windows.cpp',
 )

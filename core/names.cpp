@@ -62,6 +62,12 @@ std::string normalised(std::string_view text) {
 }
 
 std::string text_of(std::int64_t extent) {
+  if (DerivedExtent::is(extent)) {
+    const auto [slot, added, divisor] = DerivedExtent::of(extent);
+    const std::string sum =
+        "(" + text_of(dynamic(slot)) + (added < 0 ? "" : "+") + std::to_string(added) + ")";
+    return divisor == 1 ? sum : sum + "/" + std::to_string(divisor);
+  }
   return is_dynamic(extent) ? "dynamic(" + std::to_string(slot_of(extent)) + ")" : std::to_string(extent);
 }
 

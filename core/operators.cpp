@@ -37,6 +37,14 @@ Shares elu_shares(const Site& at) {
   return {select(is_positive, at.g, at.g * (at.y * exp(x))), select(is_positive, 0.0F, at.g * expm1(x))};
 }
 
+// A length of 0 has only parts of 0, whose shares are then 0 and not NaN.
+Value one_for_zero(const Value& length) { return select(length == 0.0F, 1.0F, length); }
+
+Shares atan2_shares(const Site& at) {
+  const Value length = one_for_zero(hypot(at.x, at.y));
+  return {at.g * (at.y / length / length), -(at.g * (at.x / length / length))};
+}
+
 using enum Typing;
 using At = const Site&;
 
@@ -68,7 +76,7 @@ constexpr std::array<ErrorBound, 6> gelu_tanh_bounds{{
 }};
 
 // clang-format off
-constexpr std::array<Operator, 54> table{{
+constexpr std::array<Operator, 69> table{{
     {Op::add, "add", xy, arithmetic, exact, [](At s) -> Shares { return {s.g, s.g}; }},
     {Op::sub, "sub", xy, arithmetic, exact, [](At s) -> Shares { return {s.g, -s.g}; }},
     {Op::mul, "mul", xy, arithmetic, exact, [](At s) -> Shares { return {s.g * s.y, s.g * s.x}; }},
@@ -127,6 +135,22 @@ constexpr std::array<Operator, 54> table{{
     {Op::mish, "mish", x, floating, {4, 4}, [](At s) -> Shares { return {s.g * mish_slope(s.x)}; }},
     {Op::log2, "log2", x, floating, {2, 4}, [](At s) -> Shares { return {s.g * std::numbers::log2e / s.x}; }},
     {Op::log10, "log10", x, floating, {2.5, 4}, [](At s) -> Shares { return {s.g * std::numbers::log10e / s.x}; }},
+    {Op::exp2, "exp2", x, floating, {2, 4}, [](At s) -> Shares { return {s.g * exp2_slope(s.x)}; }},
+    {Op::tan, "tan", x, floating, {4, 4}, [](At s) -> Shares { return {s.g * fma(s.result, s.result, 1.0F)}; }},
+    {Op::asin, "asin", x, floating, {3, 4}, [](At s) -> Shares { return {s.g * rsqrt(one_less_square(s.x))}; }},
+    {Op::acos, "acos", x, floating, {2, 4}, [](At s) -> Shares { return {-(s.g * rsqrt(one_less_square(s.x)))}; }},
+    {Op::atan, "atan", x, floating, {2, 4}, [](At s) -> Shares { return {atan_gradient(s.x, s.g)}; }},
+    {Op::atan2, "atan2", {"y", "x"}, floating, {3, 4}, atan2_shares},
+    {Op::sinh, "sinh", x, floating, {3, 4}, [](At s) -> Shares { return {s.g * cosh(s.x)}; }},
+    {Op::cosh, "cosh", x, floating, {2.5, 4}, [](At s) -> Shares { return {s.g * sinh(s.x)}; }},
+    {Op::asinh, "asinh", x, floating, {3, 4}, [](At s) -> Shares { return {s.g / hypot(s.x, 1.0F)}; }},
+    {Op::acosh, "acosh", x, floating, {3, 4}, [](At s) -> Shares { return {s.g * rsqrt(s.x - 1.0F) * rsqrt(s.x + 1.0F)}; }},
+    {Op::atanh, "atanh", x, floating, {3, 4}, [](At s) -> Shares { return {atanh_gradient(s.x, s.g)}; }},
+    {Op::erfc, "erfc", x, floating, {4, 4}, [](At s) -> Shares { return {-(s.g * erf_slope(s.x))}; }},
+    {Op::hypot, "hypot", xy, floating, {1.5, 4}, [](At s) -> Shares {
+       return {s.g * (s.x / one_for_zero(s.result)), s.g * (s.y / one_for_zero(s.result))}; }},
+    {Op::fmod, "fmod", xy, arithmetic, exact, [](At s) -> Shares { return {s.g, -(s.g * round((s.x - s.result) / s.y))}; }},
+    {Op::copysign, "copysign", xy, floating, exact, [](At s) -> Shares { return {s.g * (sign(s.x) * sign(s.result))}; }},
 }};
 // clang-format on
 

@@ -37,14 +37,21 @@ Axes axes_from(int first) {
 
 class Placer {
  public:
-  explicit Placer(const detail::Graph& graph)
-      : graph_(graph), inputs_(graph.inputs().size()), count_(inputs_ + graph.written().size()) {}
+  Placer(const detail::Graph& graph, bool keeps_views)
+      : graph_(graph),
+        keeps_views_(keeps_views),
+        inputs_(graph.inputs().size()),
+        count_(inputs_ + graph.written().size()) {}
 
   Problem place() {
     problem_.rank = problem_.given_rank = rank_ = space_rank();
     problem_.dims.fill(1);
     problem_.tensors.reserve(count_);
     for (std::size_t index = 0; index < count_; ++index) add_tensor(index);
+    std::erase_if(problem_.derived_axes, [&](const DerivedAxis& it) {
+      if (keeps_views_) problem_.tensors[it.tensor].dims[it.axis] = problem_.dims[it.axis];
+      return it.extent == problem_.dims[it.axis];
+    });
     check_size(std::span(problem_.dims).first(rank_));
     for (std::size_t index = inputs_; index < count_; ++index) settle_written(index);
     return std::move(problem_);
@@ -67,6 +74,7 @@ class Placer {
     int reach = 0;
     bool all_put = true;
     for (std::size_t index = 0; index < count_; ++index) {
+      if (DescAccess::is_unplaced(desc(index))) continue;
       const int first = DescAccess::first_axis(desc(index)).value_or(-1);
       const int needed = first < 0 ? rank_of(desc(index)) : rank_without_trailing_ones(desc(index));
       rank = std::max(rank, needed);
@@ -89,7 +97,9 @@ class Placer {
     if (rank_of(tensor) == rank_ || rank_without_trailing_ones(tensor) == 0) return at_end;
     if (DescAccess::letters(tensor) != 0) return named_axes(index);
     for (std::size_t other = 0; other < count_; ++other) {
-      if (desc(other).blocks().empty() || lie_alike(tensor, desc(other))) continue;
+      if (desc(other).blocks().empty() || DescAccess::is_unplaced(desc(other)) ||
+          lie_alike(tensor, desc(other)))
+        continue;
       reject(name(index), " has a lower rank than the space, beside the blocked ", name(other),
              ": place it with at_axis, or with a named tag such as \"nc\" or \"c\"");
     }
@@ -115,13 +125,31 @@ class Placer {
 
   void add_tensor(std::size_t index) {
     const Desc& given = desc(index);
+    problem_.slots |= DescAccess::slots(given);
+    if (DescAccess::is_unplaced(given)) return add_tensor(index, given, axes_from(0), true);
     const Axes axes = axes_of(index);
+    for (int axis = 0; axis < rank_of(given); ++axis) {
+      if (given.dims()[axis] != 1) widen_space(index, axes[axis], given.dims()[axis]);
+    }
+    if (keeps_views_ || DescAccess::steps(given).empty()) return add_tensor(index, given, axes, false);
+
+    add_tensor(index, DescAccess::before_steps(given), axes_from(0), true);
+    std::ranges::copy(axes, problem_.tensors.back().space_axes.begin());
+    for (const auto& [extent, first, second, dilation, axis, kind] : DescAccess::steps(given)) {
+      const auto tensor = static_cast<int>(index);
+      if (kind == DescAccess::Step::slice) problem_.slice_bounds.push_back({tensor, first, second, extent});
+      if (kind == DescAccess::Step::window && comes_at_run_time(extent))
+        problem_.slice_bounds.push_back({tensor, 0, (first - 1) * dilation + 1, extent, true});
+    }
+  }
+
+  void add_tensor(std::size_t index, const Desc& given, const Axes& axes, bool is_table) {
     Tensor tensor;
     tensor.type = given.type();
+    tensor.table_rank = is_table ? rank_of(given) : -1;
     tensor.dims.fill(1);
     for (int axis = 0; axis < rank_of(given); ++axis) {
       if (given.dims()[axis] == 1) continue;
-      widen_space(index, axes[axis], given.dims()[axis]);
       tensor.dims[axes[axis]] = given.dims()[axis];
       const Product stride = DescAccess::stride(given, axis);
       tensor.strides[axes[axis]] = stride.factor;
@@ -132,15 +160,14 @@ class Placer {
       const int axis = axes[block.axis];
       if (axis >= max_rank)
         fail(Error::Code::limit_exceeded, name(index), " has a blocked axis past rank ", max_rank);
-      problem_.rank = std::max(problem_.rank, axis + 1);
+      if (!is_table) problem_.rank = std::max(problem_.rank, axis + 1);
       tensor.blocks.push_back({axis, block.size});
       tensor.block_phase[axis] = DescAccess::phase(given, block.axis);
       if ((DescAccess::view(given).open_axes >> block.axis & 1U) == 0) tensor.padded_axes |= 1U << axis;
     }
     tensor.offset = DescAccess::view(given).offset;
     for (const DescAccess::Cut& cut : DescAccess::cuts(given)) add_cut(index, tensor, cut);
-    problem_.slots |= DescAccess::slots(given);
-    if (DescAccess::slots(given) == 0) {
+    if (DescAccess::slots(given) == 0 && DescAccess::steps(given).empty()) {
       tensor.bytes = static_cast<std::int64_t>(given.bytes());
       if (detail::is_slice(given) || std::ranges::min(tensor.strides) < 0) measure(tensor);
     }
@@ -160,10 +187,12 @@ class Placer {
   }
 
   void widen_space(std::size_t index, int axis, std::int64_t extent) {
-    if (problem_.dims[axis] == 1) {
+    const bool is_derived = DerivedExtent::is(extent);
+    if (is_derived) problem_.derived_axes.push_back({static_cast<int>(index), axis, extent});
+    if (problem_.dims[axis] == 1 || (DerivedExtent::is(problem_.dims[axis]) && !is_derived)) {
       problem_.dims[axis] = extent;
       set_by_[axis] = index;
-    } else if (problem_.dims[axis] != extent) {
+    } else if (problem_.dims[axis] != extent && !is_derived) {
       reject(name(index), " does not broadcast with ", name(set_by_[axis]), ": on axis ", axis,
              " their extents are ", text_of(extent), " and ", text_of(problem_.dims[axis]));
     }
@@ -174,10 +203,11 @@ class Placer {
       reject(name(index), " overlaps itself: its strides are ", text_of(desc(index).strides()));
     }
     Tensor& tensor = problem_.tensors[index];
-    tensor.role = tensor.dims == problem_.dims ? Role::output : Role::sum;
+    tensor.role = tensor.dims == problem_.dims && !tensor.is_table() ? Role::output : Role::sum;
   }
 
   const detail::Graph& graph_;
+  bool keeps_views_;
   std::size_t inputs_;
   std::size_t count_;
   int rank_ = 0;
@@ -198,6 +228,8 @@ void check_size(std::span<const std::int64_t> dims) {
   }
 }
 
-Problem place_tensors(const detail::Graph& graph) { return Placer(graph).place(); }
+Problem place_tensors(const detail::Graph& graph, bool keeps_views) {
+  return Placer(graph, keeps_views).place();
+}
 
 }  // namespace eltjit::core

@@ -9,6 +9,7 @@ namespace eltjit::core {
 void check_size(std::span<const std::int64_t> dims);
 
 // A problem with its space and its tensors, but no nodes yet. Throws Error if they do not broadcast.
-Problem place_tensors(const detail::Graph& graph);
+// With `keeps_views`, a padded or windowed tensor has the dims of its view, and is no table.
+Problem place_tensors(const detail::Graph& graph, bool keeps_views);
 
 }  // namespace eltjit::core

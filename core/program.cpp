@@ -2,6 +2,7 @@
 
 #include "core/axes.hpp"
 #include "core/builder.hpp"
+#include "core/desc_access.hpp"
 #include "core/errors.hpp"
 #include "core/graph.hpp"
 #include "core/names.hpp"
@@ -10,6 +11,7 @@
 #include "core/typing.hpp"
 
 #include <utility>
+#include <vector>
 
 namespace eltjit {
 
@@ -19,6 +21,11 @@ using detail::Graph;
 using detail::ProgramAccess;
 
 namespace {
+
+void check_writable(const Desc& desc) {
+  if (!detail::DescAccess::steps(desc).empty())
+    core::reject("pad and window are for inputs only, not for an output");
+}
 
 // A constant takes the tensor's value type. To the types of release 0.1 it therefore goes through f32.
 std::int32_t node_to_store(Builder& builder, const Value& value, DType stored) {
@@ -38,6 +45,68 @@ DType type_of_sum(const Value& value, DType stored) {
 }
 
 }  // namespace
+
+namespace {
+
+std::int32_t list_of(Builder& builder, std::span<const Value> indices, const Desc& desc,
+                     std::string_view user) {
+  if (indices.size() != desc.dims().size()) {
+    core::reject(user, " takes an index for each of the ", desc.dims().size(), " axes of its tensor (",
+                 core::text_of(desc.dims()), "), not ", indices.size());
+  }
+  std::vector<std::int32_t> nodes;
+  for (const Value& index : indices) {
+    const std::optional<core::Literal> literal = ProgramAccess::literal(index);
+    const DType type = literal && !literal->is_floating() ? DType::s64 : index.type();
+    if (core::is_floating(type)) {
+      core::reject(user, ": the index on axis ", nodes.size(), " is ", core::name_of(type),
+                   ", and not an integer; cast it to s32 or s64");
+    }
+    nodes.push_back(builder.node(index, core::promoted(type, DType::s32)));
+  }
+  return builder.list(nodes);
+}
+
+Value read_table(const Value& table, std::span<const Value> indices, Node::Kind kind, std::uint64_t flags) {
+  return core::reporting_bad_alloc([&] {
+    Builder builder({&table, 1});
+    Node node = builder[builder.node(table)];
+    node.operands[0] = list_of(builder, indices, ProgramAccess::graph(table)->inputs()[node.tensor()], "at");
+    node.kind = kind;
+    node.payload |= flags;
+    if (kind == Node::Kind::inside) node.type = DType::boolean;
+    return builder.value(node);
+  });
+}
+
+void add_scatter(Program& program, const Desc& desc, std::span<const Value> indices, const Value& value,
+                 bool adds) {
+  core::reporting_bad_alloc([&] {
+    check_writable(desc);
+    const std::shared_ptr<Graph>& graph = ProgramAccess::writable_graph(program);
+    Builder builder(graph);
+    const std::int32_t list = list_of(builder, indices, desc, adds ? "scatter_add" : "scatter");
+    const std::int32_t given = adds ? builder.node(value, type_of_sum(value, desc.type()))
+                                    : node_to_store(builder, value, desc.type());
+    const std::int32_t share =
+        builder.append({.kind = Node::Kind::share,
+                        .type = builder[given].type,
+                        .operands = {given, list, -1},
+                        .payload = core::every_axis | Node::checked_bit | (adds ? 0 : Node::replacing_bit)});
+    graph->add_written({detail::DescAccess::unplaced(desc), share, adds});
+  });
+}
+
+}  // namespace
+
+Value Table::at(const detail::IndexList& indices) const {
+  return read_table(input_, indices.indices(), Node::Kind::lookup, Node::checked_bit);
+}
+
+Value Table::at(const detail::IndexList& indices, const Value& outside) const {
+  return select(read_table(input_, indices.indices(), Node::Kind::inside, 0),
+                read_table(input_, indices.indices(), Node::Kind::lookup, 0), cast(outside, input_.type()));
+}
 
 // A program has no graph until it is first changed, nor after a move.
 const Graph& ProgramAccess::graph(const Program& program) {
@@ -88,6 +157,40 @@ Value Program::input(const Desc& desc) {
   });
 }
 
+Value Program::input(const Desc& desc, const Value& outside) {
+  return core::reporting_bad_alloc([&] {
+    Builder builder(ProgramAccess::writable_graph(*this));
+    const Value other = builder.value(builder.node(outside, core::value_type_of(desc.type())));
+    const Value elements = input(desc);
+    if (detail::DescAccess::steps(desc).empty()) return elements;
+    const Node inside{
+        .kind = Node::Kind::inside, .type = DType::boolean, .payload = graph_->inputs().size() - 1};
+    return select(builder.value(inside), elements, other);
+  });
+}
+
+Table Program::table(const Desc& desc) {
+  if (!detail::DescAccess::steps(desc).empty())
+    core::reject(
+        "a table takes no pad or window: work them into its indices, and give `at` an outside value");
+  return Table(input(detail::DescAccess::unplaced(desc)));
+}
+
+void Program::scatter_add(const Desc& desc, const detail::IndexList& indices, const Value& value) {
+  add_scatter(*this, desc, indices.indices(), value, true);
+}
+
+void Program::scatter(const Desc& desc, const detail::IndexList& indices, const Value& value) {
+  add_scatter(*this, desc, indices.indices(), value, false);
+}
+
+void Program::require(const Value& condition, std::string_view message) {
+  core::reporting_bad_alloc([&] {
+    Builder builder(ProgramAccess::writable_graph(*this));
+    graph_->add_required({builder.node(condition, DType::boolean), std::string(message)});
+  });
+}
+
 Value Program::index(int axis) {
   return core::reporting_bad_alloc([&] {
     Builder builder(ProgramAccess::writable_graph(*this));
@@ -112,6 +215,7 @@ Value Program::uniform(const Value& seed) {
 
 void Program::output(const Desc& desc, const Value& value) {
   core::reporting_bad_alloc([&] {
+    check_writable(desc);
     Builder builder(ProgramAccess::writable_graph(*this));
     graph_->add_written({desc, node_to_store(builder, value, desc.type()), false});
   });
@@ -119,6 +223,7 @@ void Program::output(const Desc& desc, const Value& value) {
 
 void Program::sum(const Desc& desc, const Value& value) {
   core::reporting_bad_alloc([&] {
+    check_writable(desc);
     Builder builder(ProgramAccess::writable_graph(*this));
     graph_->add_written({desc, builder.node(value, type_of_sum(value, desc.type())), true});
   });

@@ -23,6 +23,7 @@ class ProgramKey {
   std::vector<Node> nodes_;
   std::vector<Desc> inputs_;
   std::vector<Written> written_;
+  std::vector<Required> required_;
 };
 
 }  // namespace eltjit::core

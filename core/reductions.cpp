@@ -40,10 +40,14 @@ Value as_float(const Value& x) { return cast(x, core::promoted(x.type(), DType::
 Value as_number(const Value& x) { return x.type() == DType::boolean ? as_float(x) : x; }
 Value as_term(const Value& x) { return x.type() == DType::s32 ? cast(x, DType::s64) : as_number(x); }
 
+// Compilers evaluate arguments in different orders, and plans follow the order of nodes. So where that order
+// would show, the formulas below make one step a statement.
+
 // Squares that overflowed give NaN. The 0 that rsqrt gives for them would pass for a result.
 Value inverse_deviation(const Value& mean_square, const Value& epsilon) {
   using Limits = std::numeric_limits<float>;
-  return select(mean_square < Limits::infinity(), rsqrt(mean_square + epsilon), Limits::quiet_NaN());
+  const Value is_finite = mean_square < Limits::infinity();
+  return select(is_finite, rsqrt(mean_square + epsilon), Limits::quiet_NaN());
 }
 
 struct Moments {
@@ -81,8 +85,10 @@ class Over {
   Value log_of_sum(const Value& shifted) const {
     const Value power = exp(shifted);
     const Value total = sum(power);
-    const Value rest = loose_sum(select(shifted < 0, power, 0)) + (total - loose_sum(power));
-    return log1p(select(abs(total - 1) < 0.5F, rest, total - 1));
+    const Value zero = total - loose_sum(power);
+    const Value rest = loose_sum(select(shifted < 0, power, 0)) + zero;
+    const Value excess = total - 1;
+    return log1p(select(abs(excess) < 0.5F, rest, excess));
   }
   // A shift, which changes only the rounding of what is made from it, and so takes no gradient.
   Value loose_max(const Value& x) const {
@@ -105,7 +111,8 @@ class Over {
     const Value deviation =
         real - core::reduce(Reduction::centre, real, axes_ | (is_loose ? Node::loose_bit : 0));
     const Value drift = mean(deviation);
-    return {deviation, drift, abs(mean(deviation * deviation) - drift * drift)};
+    const Value mean_square = mean(deviation * deviation);
+    return {deviation, drift, abs(mean_square - drift * drift)};
   }
 
  private:
@@ -179,7 +186,8 @@ Value logsumexp(const Value& x, const AxisList& axes) {
 Value layer_norm(const Value& x, const AxisList& axes, const Value& epsilon) {
   const auto [deviation, drift, variance] = Over(axes, "layer_norm").moments(x, true);
   const Value scale = inverse_deviation(variance, epsilon);
-  return deviation * scale - drift * scale;
+  const Value scaled = deviation * scale;
+  return scaled - drift * scale;
 }
 
 Value rms_norm(const Value& x, const AxisList& axes, const Value& epsilon) {

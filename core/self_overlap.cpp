@@ -58,6 +58,8 @@ bool overlaps_itself(std::span<const std::int64_t> dims, std::span<const std::in
 }
 
 bool overlaps_itself(const Desc& desc) {
+  if (!detail::DescAccess::steps(desc).empty())
+    return overlaps_itself(detail::DescAccess::before_steps(desc));
   if (!desc.blocks().empty()) return false;
   std::array<std::int64_t, max_rank> dims{};
   for (int axis = 0; axis < std::ssize(desc.dims()); ++axis) {

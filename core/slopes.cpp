@@ -52,6 +52,28 @@ Value rsqrt_gradient(const Value& x, const Value& result, const Value& g) {
   return g * (select(vanishes, 0.0, result) * -0.5) / x;
 }
 
+Value one_less_square(const Value& x) { return fma(-x, x, 1.0); }
+
+namespace {
+
+// g / (1 + sign x^2). Where the square would overflow, the quotient may still be subnormal.
+Value over_one_and_square(const Value& x, double sign, const Value& g) {
+  const Value is_large = abs(x) > by_type(x, 0x1p40, 0x1p400);
+  const Value vanishes = abs(x) >= by_type(x, 0x1p75, 0x1.6a09e667f3bcdp537);
+  return select(vanishes, 0.0, g) / select(is_large, x * sign, fma(x * sign, x, 1.0)) /
+         select(is_large, x, 1.0);
+}
+
+}  // namespace
+
+Value atan_gradient(const Value& x, const Value& g) { return over_one_and_square(x, 1, g); }
+Value atanh_gradient(const Value& x, const Value& g) { return over_one_and_square(x, -1, g); }
+
+// The slope vanishes a little before the function does.
+Value exp2_slope(const Value& x) {
+  return exp2(select(x < by_type(x, -149.4712, -1074.4712), -2000.0, x)) * std::numbers::ln2;
+}
+
 // The factor 2 / sqrt(pi) goes into the exponent.
 Value erf_slope(const Value& x) { return exp(fma(-x, x, std::log(2 * inv_sqrtpi))); }
 
@@ -81,7 +103,7 @@ Value mish_slope(const Value& x) {
 std::optional<Value> beside_slope(Op op, const Value& x) {
   if (op != Op::silu && op != Op::mish && op != Op::gelu_tanh && op != Op::gelu) return std::nullopt;
   // The gate is 0 long before, and must not meet -inf.
-  const Value finite = max(x, -1000.0);
+  Value finite = max(x, -1000.0);
   if (op == Op::gelu) return finite * fma(erf(gelu_argument(x)), 0.5, 0.5);
   if (op == Op::gelu_tanh) return times_gelu_gate(x, [&](const Value&, const Value&) { return finite; });
   return times_sigmoid(x, silu_shift(x), [&](const Value& q) {

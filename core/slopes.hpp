@@ -10,8 +10,14 @@ namespace eltjit::core {
 
 // g times the slope, which alone could overflow. `result` is rsqrt(x).
 Value rsqrt_gradient(const Value& x, const Value& result, const Value& g);
+Value atan_gradient(const Value& x, const Value& g);
+Value atanh_gradient(const Value& x, const Value& g);
+
+// 1 - x^2, rounded once.
+Value one_less_square(const Value& x);
 
 Value erf_slope(const Value& x);
+Value exp2_slope(const Value& x);
 Value gelu_slope(const Value& x);
 Value gelu_tanh_slope(const Value& x);
 Value silu_slope(const Value& x);

@@ -22,6 +22,6 @@ inline bool is_reduction_share(const Node& node) {
 }
 
 // A share, in ordinary operators.
-Value settle(const Node& share, std::span<const Value, 3> operands, Ties ties);
+Value settle(const Node& share, std::span<const Value, 3> operands, Ties ties, const Problem& space);
 
 }  // namespace eltjit::core

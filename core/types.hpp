@@ -26,7 +26,7 @@ struct TypeTraits {
 
 // In the order of DType.
 // clang-format off
-inline constexpr std::array<TypeTraits, 11> types{{
+inline constexpr std::array<TypeTraits, 14> types{{
     {DType::f32, "f32", 4, Category::floating, DType::f32, 8, 23, true, false, {"float32", "fp32", "float"}},
     {DType::bf16, "bf16", 2, Category::floating, DType::f32, 8, 7, true, false, {"bfloat16"}},
     {DType::f16, "f16", 2, Category::floating, DType::f32, 5, 10, true, false, {"float16", "fp16", "half"}},
@@ -40,6 +40,9 @@ inline constexpr std::array<TypeTraits, 11> types{{
      {"e4m3", "float8_e4m3fn", "fp8_e4m3"}},
     {DType::f8_e5m2, "f8_e5m2", 1, Category::floating, DType::f32, 5, 2, true, true,
      {"e5m2", "float8_e5m2", "fp8_e5m2"}},
+    {DType::s16, "s16", 2, Category::signed_integer, DType::s32, 0, 0, false, false, {"int16", "i16", "short"}},
+    {DType::u16, "u16", 2, Category::unsigned_integer, DType::s32, 0, 0, false, false, {"uint16"}},
+    {DType::u32, "u32", 4, Category::unsigned_integer, DType::s64, 0, 0, false, false, {"uint32"}},
 }};
 // clang-format on
 

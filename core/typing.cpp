@@ -57,7 +57,8 @@ bool is_modular(const Operator& known, std::size_t operand) {
 
 // Whether an s32 meets a constant that can neither wrap nor saturate without changing the result.
 bool needs_more_bits(const Operator& known, std::span<const Value> operands) {
-  return (known.typing == Typing::comparison || known.op == Op::floor_div || known.op == Op::mod) &&
+  return (known.typing == Typing::comparison || known.op == Op::floor_div || known.op == Op::mod ||
+          known.op == Op::fmod) &&
          std::ranges::any_of(operands, [](const Value& operand) {
            const std::optional<Literal> number = number_in(operand);
            return number && !number->fits(DType::s32);

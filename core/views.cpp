@@ -1,6 +1,7 @@
 // The copies of a Desc that see part of its tensor, see it in another shape, or fix its dynamic values.
 #include <eltjit/desc.hpp>
 
+#include "core/axes.hpp"
 #include "core/desc_access.hpp"
 #include "core/errors.hpp"
 #include "core/layout_tag.hpp"
@@ -13,21 +14,17 @@
 namespace eltjit {
 namespace {
 
+using core::axis_of;
 using core::is_dynamic;
 using core::Product;
 using core::text_of;
 using detail::DescAccess;
 
-int axis_of(const Desc& desc, int axis, std::string_view user) {
-  const auto rank = static_cast<int>(desc.dims().size());
-  if (axis < -rank || axis >= rank) core::reject(user, ": axis ", axis, " is out of range for rank ", rank);
-  return axis < 0 ? axis + rank : axis;
-}
-
 // A dynamic number passes for as long as some value of it would.
 void check_slice(std::int64_t start, std::int64_t count, std::int64_t extent) {
   const auto least = [](std::int64_t value) { return is_dynamic(value) ? 0 : value; };
-  if (!core::lies_within(least(start), least(count), is_dynamic(extent) ? core::max_tensor_bytes : extent)) {
+  if (!core::lies_within(least(start), least(count),
+                         core::comes_at_run_time(extent) ? core::max_tensor_bytes : extent)) {
     core::reject("a slice of ", text_of(count), " from ", text_of(start),
                  " does not lie within an axis of extent ", text_of(extent));
   }
@@ -54,6 +51,9 @@ Desc Desc::slice(int axis, std::int64_t start, std::int64_t count) const {
   const std::int64_t extent = dims_[axis];
   check_slice(start, count, extent);
   if (start == 0 && count == extent) return *this;
+  if (windows_.count != 0)
+    return DescAccess::with_step(*this,
+                                 {extent, start, count, 0, static_cast<std::uint16_t>(axis), Step::slice});
   const auto outermost = std::ranges::find(blocks(), axis, &Block::axis);
   const bool is_blocked = outermost != blocks().end();
   if (is_blocked && (is_dynamic(start) || is_dynamic(count))) {
@@ -90,6 +90,7 @@ Desc Desc::slice(int axis, std::int64_t start, std::int64_t count) const {
 
 Desc Desc::split(int axis, std::int64_t outer) const {
   axis = axis_of(*this, axis, "split");
+  if (windows_.count != 0) core::reject("split: it must come before any pad or window");
   const std::int64_t extent = dims_[axis];
   if (is_dynamic(extent) || outer <= 0 || extent % outer != 0) {
     core::reject("split: axis ", axis, " has extent ", text_of(extent), ", which is no constant multiple of ",
@@ -167,6 +168,17 @@ Desc Desc::bind(std::span<const std::int64_t> values) const {
     if (value < 0) core::reject("bind: ", text_of(number), " has the negative value ", value);
     return value;
   };
+  if (windows_.count != 0) {
+    Desc result = DescAccess::before_steps(*this).bind(values);
+    for (const Step& step : DescAccess::steps(*this)) {
+      const std::int64_t first = count_of(step.first);
+      const std::int64_t second = count_of(step.second);
+      result = step.kind == Step::pad      ? result.pad(step.axis, first, second)
+               : step.kind == Step::window ? result.window(step.axis, first, second, step.dilation)
+                                           : result.slice(step.axis, first, second);
+    }
+    return result;
+  }
   const auto value_of = [&](Product product) {
     for (; product.slots != 0; product.slots -= core::power_of(core::first_slot_of(product.slots))) {
       const int slot = core::first_slot_of(product.slots);

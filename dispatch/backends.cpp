@@ -1,5 +1,6 @@
 #include "dispatch/backends.hpp"
 
+#include "core/checks.hpp"
 #include "core/errors.hpp"
 #include "core/float_mode.hpp"
 #include "core/names.hpp"
@@ -123,6 +124,10 @@ std::shared_ptr<const KernelState> make_kernel(core::Problem problem, std::optio
     state->passed_over.append("not ").append(core::name_of(backend)).append(": ").append(failure->what()) +=
         '\n';
     state->was_short_of_memory |= failure->code() == Error::Code::out_of_memory;
+  }
+  if (state->problem.checks) {
+    state->checker = make_kernel(state->problem.checks->problem, asked, target);
+    state->was_short_of_memory |= state->checker->was_short_of_memory;
   }
   return state;
 }

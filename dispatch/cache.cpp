@@ -20,6 +20,7 @@ std::size_t footprint(const detail::KernelState& state) {
   const std::size_t problem_bytes = problem.tensors.capacity() * (sizeof(core::Tensor) + 64) +
                                     problem.nodes.capacity() * sizeof(core::Node);
   std::size_t bytes = sizeof(state) + problem_bytes + state.passed_over.capacity() + allocator_bytes;
+  if (state.checker) bytes += 2 * footprint(*state.checker);
   if (state.code) bytes += state.code->footprint();
   for (const jit::RunOrder::Variant& variant : state.run_order.variants) {
     bytes += sizeof(variant) + variant.passes.capacity() * sizeof(jit::RunOrder::Pass);

@@ -1,5 +1,6 @@
 #include "dispatch/execute.hpp"
 
+#include "core/checks.hpp"
 #include "core/errors.hpp"
 #include "core/float_mode.hpp"
 #include "core/out_of_memory.hpp"
@@ -42,6 +43,10 @@ int count_tasks(const Pass& pass, const std::int64_t* extents) {
   return pass.tasks.count(extents);
 }
 
+void* at_next_line(std::byte* memory) {
+  return memory + -reinterpret_cast<std::uintptr_t>(memory) % jit::cache_line_bytes;
+}
+
 std::unique_ptr<std::byte[]> allocate_workspace(std::int64_t bytes) {
   std::unique_ptr<std::byte[]> memory(new (std::nothrow) std::byte[bytes]);
   if (memory) return memory;
@@ -56,6 +61,28 @@ std::unique_ptr<std::byte[]> allocate_workspace(std::int64_t bytes) {
 void run_fallback(const detail::KernelState& state, void* const* arguments) {
   const core::FloatMode mode(core::FloatMode::Subnormals::as_the_caller_has_them);
   state.fallback->run(arguments);
+}
+
+void check_inputs(const detail::KernelState& state, void* const* arguments, const detail::Pool* pool) {
+  const core::Checks& checks = *state.problem.checks;
+  const std::size_t inputs = checks.problem.tensors.size() - 1;
+  std::int64_t answer = 0;
+  std::array<void*, core::max_tensors + 1> own;
+  std::copy_n(arguments, inputs, own.begin());
+  own[inputs] = &answer;
+  own[inputs + 1] = arguments[state.problem.argument_count() - 1];  // The run-time values, if there are any.
+  run_checked(*state.checker, own.data(), pool);
+  if (answer >= std::ssize(checks.checks)) return;
+
+  const auto find = [&](const core::Problem& question) {
+    const core::FloatMode mode;
+    ref::make_scalar(question)->run(own.data());
+    return answer;
+  };
+  core::reporting_bad_alloc([&] {
+    core::reject(
+        checks.message_of(state.problem, answer, static_cast<const std::int64_t*>(own[inputs + 1]), find));
+  });
 }
 
 void run_passes(const detail::KernelState& state, void* const* arguments, const detail::Pool* pool) {
@@ -76,11 +103,12 @@ void run_passes(const detail::KernelState& state, void* const* arguments, const 
   std::unique_ptr<std::byte[]> on_heap;
   if (const std::int64_t bytes = variant.workspace_bytes.evaluate(extents); bytes > 0) {
     if (state.run_order.outgrows_stack && bytes > max_optional_stack_bytes)
-      on_heap = allocate_workspace(bytes);
+      on_heap = allocate_workspace(bytes + jit::cache_line_bytes);
     // Else on the stack, as behind the function pointer, so that a run cannot fail for want of memory. The
     // library is compiled to touch each page on the way, so that a stack that is too small faults at its
     // guard.
-    *std::copy_n(arguments, argument_count, with_workspace.begin()) = on_heap ? on_heap.get() : alloca(bytes);
+    *std::copy_n(arguments, argument_count, with_workspace.begin()) =
+        on_heap ? at_next_line(on_heap.get()) : alloca(bytes);
     arguments = with_workspace.data();
   }
   const unsigned callers_mode = Mxcsr::read();

@@ -15,6 +15,9 @@ constexpr std::int64_t first_step(std::int64_t task, std::int64_t count) {
 void run_fallback(const detail::KernelState& state, void* const* arguments);
 void run_passes(const detail::KernelState& state, void* const* arguments, const detail::Pool* pool);
 
+// Throws Error if one of the problem's checks fails.
+void check_inputs(const detail::KernelState& state, void* const* arguments, const detail::Pool* pool);
+
 inline void run_checked(const detail::KernelState& state, void* const* arguments, const detail::Pool* pool) {
   if (state.fallback) return run_fallback(state, arguments);
   if (!state.run_order.variants.empty()) return run_passes(state, arguments, pool);

@@ -43,6 +43,7 @@ void Kernel::execute(std::span<void* const> pointers, const detail::Pointee* poi
   const KernelState& state = KernelAccess::state(*this);
   state.signature.check_types(pointers.size(), pointees);
   state.signature.check_addresses(pointers.data());
+  if (state.checker) dispatch::check_inputs(state, pointers.data(), pool);
   if (state.verifies) return verify(state, pointers.data(), pool);
   dispatch::run_checked(state, pointers.data(), pool);
 }

@@ -22,6 +22,7 @@ struct KernelState {
   const dispatch::Signature signature;
   Backend backend = Backend::scalar;
   bool verifies = false;
+  std::shared_ptr<const KernelState> checker;  // The kernel of the problem's checks, if it has any.
 
   // The generated kernel, or a fallback's stub. Absent only where there is no executable memory.
   std::optional<jit::Code> code;

@@ -72,7 +72,7 @@ Signature::Signature(const core::Problem& problem) : problem_(problem), argument
               : std::tie(tensor.type, tensor.dims, tensor.strides, tensor.stride_slots, tensor.blocks,
                          tensor.block_phase) == std::tie(read.type, read.dims, read.strides,
                                                          read.stride_slots, read.blocks, read.block_phase);
-      if (is_alike) parameter.in_place_of |= 1U << input;
+      if (is_alike && !read.is_table()) parameter.in_place_of |= 1U << input;
     }
     parameters_.push_back(parameter);
     if (problem.slots != 0) dense_bytes_.push_back(is_touched ? dense_bytes(tensor) : core::Product{});
@@ -133,7 +133,7 @@ void Signature::check_overlap(void* const* pointers, std::size_t output, std::si
   const auto distance = static_cast<std::int64_t>(address_of(pointers[other]) - address_of(pointers[output]));
   // Tensors with different dynamic strides may be alike for these values.
   if (values != nullptr && other < inputs_ && written.tensor.role == core::Role::output &&
-      are_stored_alike(written, beside) &&
+      !beside.tensor.is_table() && are_stored_alike(written, beside) &&
       distance == (written.offset - beside.offset) * parameters_[output].element_size) {
     return;
   }
@@ -188,20 +188,34 @@ void Signature::check_space(const std::int64_t* values) const {
     const std::int64_t count = core::bound(slice.count, values);
     const std::int64_t extent = core::bound(slice.extent, values);
     if (core::lies_within(start, count, extent)) continue;
+    if (slice.is_window) {
+      core::reject(Argument{static_cast<std::size_t>(slice.tensor), inputs_}, ": a window over ", count,
+                   " elements is longer than its axis, of extent ", extent);
+    }
     core::reject(Argument{static_cast<std::size_t>(slice.tensor), inputs_}, ": a slice of ", count, " from ",
                  start, " does not lie within an axis of extent ", extent);
+  }
+  for (const core::DerivedAxis& view : problem_.derived_axes) {
+    if (const std::int64_t extent = core::bound(view.extent, values); extent != dims[view.axis]) {
+      core::reject(Argument{static_cast<std::size_t>(view.tensor), inputs_}, ": its view has the extent ",
+                   extent, " on axis ", view.axis, ", where another tensor has ", dims[view.axis]);
+    }
   }
 }
 
 core::ByteRange Signature::reach_of(std::size_t index, const std::int64_t* values) const {
   const core::Tensor& tensor = problem_.tensors[index];
+  for (int axis = 0; axis < tensor.table_rank; ++axis) {
+    if (const std::int64_t extent = core::bound(tensor.dims[axis], values); extent < 0)
+      core::reject(Argument{index, inputs_}, " has the negative extent ", extent, " on its axis ", axis);
+  }
   if (const std::optional<core::Product>& dense = dense_bytes_[index]) {
     const std::int64_t bytes = core::evaluate(*dense, values);
     if (bytes <= core::max_tensor_bytes) return {tensor.offset * parameters_[index].element_size, bytes};
   }
   const core::Geometry geometry(tensor, values);
   const auto shown = [&](const core::Extents& numbers) {
-    return core::text_of(std::span(numbers).first(problem_.rank));
+    return core::text_of(std::span(numbers).first(tensor.rank_in(problem_.rank)));
   };
   const std::optional<core::ByteRange> reach = geometry.range();
   if (!reach) {

@@ -38,6 +38,8 @@ Judge::Judge(const ref::Schedule& schedule, void* const* arguments, const Leeway
     if (inherits || raises_doubt(node)) ranges_[index].resize(schedule.batch);
   }
   for (const ref::Pass& pass : schedule.passes) {
+    if (pass.scattered >= 0 && tensor_at(pass.scatter).is_written())
+      scatters_[pass.scatter].resize(ref::elements_of(tensor_at(pass.scatter)));
     for (const int index : pass.reductions) {
       if (!is_in_doubt(index)) continue;
       totals_.emplace(index, Totals{empty_ranges(index), std::vector<Range>(schedule.table_of(index).size)});
@@ -52,7 +54,7 @@ std::string Judge::first_difference() {
 
 bool Judge::raises_doubt(const Node& node) const {
   if (!core::is_floating(node.type)) return false;
-  if (leeway_.flushes) return true;
+  if (leeway_.flushes || (node.kind == Node::Kind::operation && node.op == Op::copysign)) return true;
   if (node.combines_points())
     return node.is_loose() || (node.reduction() != Reduction::max && node.reduction() != Reduction::min);
   if (node.kind == Node::Kind::cast) return may_flush_a_store(node.cast_type());
@@ -95,6 +97,13 @@ Range Judge::range_from_operands(int index, std::int64_t place,
   for (std::size_t k = 0; k < operands.size(); ++k) {
     const bool repeats = k > 0 && (node.operands[k] < 0 || node.operands[k] == node.operands[k - 1]);
     operands[k] = repeats ? operands[k - 1] : &(ranges[k] = range_at(node.operands[k], place));
+  }
+  if (node.kind == Node::Kind::list || node.reads_table()) {
+    // A list is 0 where its indices are certain. A last writer also depends on those of other points.
+    const bool is_certain =
+        node.kind != Node::Kind::last_writer &&
+        std::ranges::all_of(operands, [](const Range* it) { return it->low == it->high; });
+    return is_certain ? Range(value_at(index, place)) : Range::whole(node.type);
   }
   if (node.kind == Node::Kind::cast) return stored(node.cast_type(), ranges[0]);
   if (node.kind == Node::Kind::random) {
@@ -140,13 +149,83 @@ void Judge::evaluate(int index) {
   for (std::int64_t i = 0; i < count(); ++i) ranges[i] = flushed(ranges[i], node.type);
 }
 
+// In a window, a product may go into a sum unrounded.
+Range Judge::term_at(int reduction, std::int64_t place) const {
+  const Node& node = node_at(reduction);
+  Range term = range_at(node.operands[0], place);
+  const Node& made = node_at(node.operands[0]);
+  const bool may_be_fused = made.kind == Node::Kind::operation && made.op == Op::mul &&
+                            core::is_floating(made.type) && node.kind == Node::Kind::reduction &&
+                            node.reduction() == Reduction::sum;
+  if (!may_be_fused || !term.has_numbers() || !schedule().problem.has_tables()) return term;
+  const Wide least = node.type == DType::f32 ? 0x1p-149L : 0x1p-1074L;
+  const Wide most =
+      node.type == DType::f32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+  for (const Wide end : {std::min(term.low, most) - least, std::max(term.high, -most) + least})
+    term.include(end);
+  return term;
+}
+
+void Judge::scatter(int share, int tensor) {
+  Interpreter::scatter(share, tensor);
+  const Node& node = node_at(share);
+  const std::span elements = elements_named(node.list(), tensor);
+  for (std::int64_t i = 0; i < count() && scatters_.contains(tensor); ++i) {
+    if (node.list() >= 0 && range_at(node.list(), i).high != 0) return void(scatters_.erase(tensor));
+    if (elements[i] < 0) continue;
+    Shares& shares = scatters_.at(tensor)[elements[i]];
+    if (node.replaces()) shares = {};
+    const Range value = range_at(node.operands[0], i);
+    const Wide size = value.may_be_nan ? Range::infinity : std::max(-value.low, value.high);
+    shares = {shares.low + value.low, shares.high + value.high, shares.magnitude + static_cast<double>(size),
+              shares.count + 1};
+  }
+}
+
+// Each share may cost a rounding.
+Range Judge::allowed_in_scatter(int tensor, const Shares& shares, Wide expected) const {
+  const Node& share = node_at(tensor_at(tensor).value);
+  if (!core::is_floating(share.type)) {
+    const bool is_certain = !is_in_doubt(tensor_at(tensor).value);
+    return is_certain ? Range(expected) : Range::whole(DType::s64);
+  }
+  const auto count = static_cast<Wide>(share.replaces() ? 0 : shares.count);
+  const Wide roundings =
+      share.type == DType::f32 ? std::max(1e-5L, count * 0x1p-24L) : std::max(2e-14L, count * 0x1p-53L);
+  const Wide tiny = ref::least_normal(share.type) * (leeway_.flushes ? 1 : 0x1p-22L);
+  const Wide error = count == 0 ? 0 : roundings * shares.magnitude + count * tiny;
+  if (!std::isfinite(ref::rounded(share.type, shares.magnitude + error))) return Range::whole(DType::f64);
+  Range allowed(shares.low - error);
+  allowed.include(shares.high + error);
+  allowed.include(expected);
+  if (allowed.low == 0) allowed.low = -0.0L;
+  return allowed;
+}
+
+void Judge::write_scatter(int tensor) {
+  if (!scatters_.contains(tensor)) return;
+  const core::Tensor& table = tensor_at(tensor);
+  const std::vector<Shares>& all = scatters_.at(tensor);
+  for (std::int64_t element = 0; element < std::ssize(all) && difference_.empty(); ++element) {
+    const std::int64_t offset = offset_in(tensor, element);
+    const Wide actual = written_at(tensor, offset);
+    const std::optional<Wide> expected = scattered_at(tensor, element);
+    const Range allowed =
+        expected ? stored(table.type, allowed_in_scatter(tensor, all[element], *expected)) : Range();
+    const int size = core::size_of(table.type);
+    const std::span bytes(static_cast<const std::byte*>(arguments_[tensor]) + offset * size, size);
+    if (expected ? !allowed.contains(actual) : !is_untouched(bytes))
+      report(tensor, ref::index_at(table, element), actual, expected.value_or(0), allowed);
+  }
+}
+
 void Judge::accumulate(int index, std::int64_t first, std::int64_t count) {
   Interpreter::accumulate(index, first, count);
   if (!is_in_doubt(index)) return;
   ref::RangeTotal& total = totals_.at(index).under_way;
-  const auto [terms, positions, unused] = node_at(index).operands;
+  const std::int32_t positions = node_at(index).operands[1];
   for (std::int64_t i = first; i < first + count; ++i)
-    total.add(range_at(terms, i), positions < 0 ? 0 : batch_of<std::int64_t>(positions)[i]);
+    total.add(term_at(index, i), positions < 0 ? 0 : batch_of<std::int64_t>(positions)[i]);
 }
 
 void Judge::finish(int index, std::int64_t entry) {
@@ -230,7 +309,8 @@ void Judge::report(int tensor, const core::Extents& index, Wide actual, Wide exp
   std::ostringstream text;
   text.precision(core::value_type_of(tensor_at(tensor).type) == DType::f32 ? 9 : 19);
   text << "wrote " << actual << " to argument " << tensor << " at [";
-  for (int axis = 0; axis < schedule().problem.rank; ++axis) text << (axis > 0 ? ", " : "") << index[axis];
+  for (int axis = 0; axis < tensor_at(tensor).rank_in(schedule().problem.rank); ++axis)
+    text << (axis > 0 ? ", " : "") << index[axis];
   text << "], but the scalar backend gives " << expected;
   if (allowed.low < allowed.high) text << " (" << allowed.low << " to " << allowed.high << " would do)";
   difference_ = text.str();

@@ -37,6 +37,8 @@ class Judge : public ref::Interpreter {
   // What a store of one of `values` may leave in a tensor.
   virtual ref::Range stored(DType type, const ref::Range& values) const;
   bool is_in_doubt(int node) const { return !ranges_[node].empty(); }
+  // Whether an element that no point of a scatter names may hold these bytes. Only the caller knows.
+  virtual bool is_untouched(std::span<const std::byte> /*element*/) const { return true; }
 
  private:
   // Of a reduction that is in doubt.
@@ -45,6 +47,18 @@ class Judge : public ref::Interpreter {
     std::vector<ref::Range> table;
   };
 
+  // All that an element of a scatter may have got.
+  struct Shares {
+    ref::Wide low = 0;
+    ref::Wide high = 0;
+    double magnitude = 0;  // Infinite if it may be anything.
+    std::int64_t count = 0;
+  };
+
+  void scatter(int share, int tensor) override;
+  void write_scatter(int tensor) override;
+  ref::Range allowed_in_scatter(int tensor, const Shares& shares, ref::Wide expected) const;
+  ref::Range term_at(int reduction, std::int64_t place) const;
   void accumulate(int index, std::int64_t first, std::int64_t count) override;
   void finish(int index, std::int64_t entry) override;
   void scan(int index) override;
@@ -68,7 +82,8 @@ class Judge : public ref::Interpreter {
   Leeway leeway_;
   std::vector<std::vector<ref::Range>> ranges_;  // A batch for each node that is in doubt.
   std::map<int, Totals> totals_;
-  std::vector<std::byte> expected_;  // A batch, as the scalar backend would store it.
+  std::map<int, std::vector<Shares>> scatters_;  // By tensor. It loses one whose indices are in doubt.
+  std::vector<std::byte> expected_;              // A batch, as the scalar backend would store it.
   std::string difference_;
 };
 

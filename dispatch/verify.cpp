@@ -50,7 +50,7 @@ class Evidence {
     const core::Tensor& tensor = schedule.problem.tensors[index];
     const std::int64_t size = core::size_of(tensor.type);
     std::byte* kept = copies_.emplace_back(std::make_unique_for_overwrite<std::byte[]>(tensor.bytes)).get();
-    for (ref::Walk walk(ref::axes_by_stride(tensor, schedule.problem.rank, tensor.dims), {}, tensor.dims);
+    for (ref::Walk walk(ref::axes_by_stride(tensor, max_rank, tensor.dims), {}, tensor.dims);
          !walk.is_done();) {
       schedule.addressings[index].for_each_run(walk.next(), [&](ref::Run run, std::int64_t) {
         for (std::int64_t i = 0; i < run.length; ++i) {

@@ -11,9 +11,15 @@ configure_file(
 # Each with the arguments of its test.
 examples = {'recipes': [], 'decoder': ['70'], 'training': []}
 if onednn_dep.found()
-  examples += {'se_block': [], 'transformer_block': ['2', '20']}
+  examples += {'mobilenet_block': ['2'], 'se_block': [], 'transformer_block': ['2', '20']}
 endif
 foreach name, arguments : examples
-  example = executable(name, name + '.cpp', dependencies: [eltjit_dep, onednn_dep], override_options: test_options)
+  example = executable(
+    name,
+    name + '.cpp',
+    include_directories: '..',
+    dependencies: [eltjit_dep, onednn_dep],
+    override_options: test_options,
+  )
   test('example_' + name, example, args: arguments, timeout: 120)
 endforeach

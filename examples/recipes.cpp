@@ -92,7 +92,7 @@ void check_softmax() {
   });
 
   const std::vector<std::int32_t> labels{0, 36, 5, 16, 5, 31};
-  kernel_of(cross_entropy(matrix)).run(x.data(), labels.data(), loss.data());
+  kernel_of(cross_entropy(matrix)).run(x.data(), x.data(), labels.data(), loss.data());
   expect("cross-entropy", loss,
          [&](Index row) { return -std::log(softmax_at(row * length + labels[row], length, input)); });
 
@@ -234,6 +234,77 @@ void check_dropout() {
   expect("dropout, backward", dx, [&](Index i) { return z[i] == 0 ? 0 : dz[i] / 0.75; });
 }
 
+// Calls `visit(element, place in the window)` for the real elements under output i of 3x3 windows on planes.
+template <class Visit>
+void in_window(Index i, Index side, Index stride, Visit visit) {
+  const Index count = (side - 1) / stride + 1;
+  for (Index place = 0; place < 9; ++place) {
+    const Index row = i / count % count * stride + place / 3 - 1, column = i % count * stride + place % 3 - 1;
+    if (std::min(row, column) >= 0 && std::max(row, column) < side)
+      visit((i / count / count * side + row) * side + column, place);
+  }
+}
+
+void check_windows() {
+  const Desc image(DType::f32, {1, 3, 9, 9}), half(DType::f32, {1, 3, 5, 5});
+  const Floats x = random_floats(243), weights = random_floats(27);
+  const float one = 1;
+  Floats small(75), z(243), large(972);
+  kernel_of(max_pooling(image, half)).run(x.data(), small.data());
+  expect("max pooling", small, [&](Index i) {
+    float largest = -INFINITY;
+    in_window(i, 9, 2, [&](Index j, Index) { largest = std::max(largest, x[j]); });
+    return largest;
+  });
+  kernel_of(average_pooling(image, half)).run(x.data(), &one, small.data());
+  expect("average pooling", small, [&](Index i) {
+    double sum = 0, count = 0;
+    in_window(i, 9, 2, [&](Index j, Index) { sum += x[j], ++count; });
+    return sum / count;
+  });
+  kernel_of(depthwise(image, {DType::f32, {1, 3, 1, 1, 3, 3}})).run(x.data(), weights.data(), z.data());
+  expect("depthwise", z, [&](Index i) {
+    double sum = 0;
+    in_window(i, 9, 1, [&](Index j, Index place) { sum += x[j] * weights[i / 81 * 9 + place]; });
+    return std::max(sum, 0.0);
+  });
+  kernel_of(bilinear(image, {DType::f32, {1, 3, 18, 18}})).run(x.data(), large.data());
+  expect("bilinear", large, [&](Index i) {
+    const auto share = [](Index to, Index from) {
+      return std::max(1 - std::abs(std::clamp(to / 2.0 - 0.25, 0.0, 8.0) - from), 0.0);
+    };
+    return sum_around(i / 324 * 81, 81,
+                      [&](Index j) { return x[j] * share(i / 18 % 18, j / 9 % 9) * share(i % 18, j % 9); });
+  });
+}
+
+void check_tables() {
+  const Floats x = random_floats(rows * length);
+  const auto at = [&](Index row, Index column) {
+    return row < 0 || row >= rows || column < 0 || column >= length ? 0 : x[row * length + column];
+  };
+  Floats wide(rows * (length + 4)), z(x.size());
+  kernel_of(reflect(matrix, 2)).run(x.data(), wide.data());
+  expect("reflection", wide, [&](Index i) {
+    const Index column = std::abs(i % (length + 4) - 2);
+    return at(i / (length + 4), column < length ? column : 2 * (length - 1) - column);
+  });
+  kernel_of(laplacian(matrix)).run(x.data(), z.data());
+  expect("stencil", z, [&](Index i) {
+    const Index r = i / length, c = i % length;
+    return at(r - 1, c) + at(r + 1, c) + at(r, c - 1) + at(r, c + 1) - 4 * at(r, c);
+  });
+  const std::vector<std::int64_t> ids{5, 0, 0, 3, 1, 5};
+  kernel_of(embedding(matrix, rows)).run(x.data(), ids.data(), z.data());
+  expect("embedding", z, [&](Index i) { return at(ids[i / length], i % length); });
+  std::vector<std::int32_t> counts(4);
+  kernel_of(histogram(matrix, 4, -2, 2)).run(x.data(), counts.data());
+  expect("histogram", {counts.begin(), counts.end()}, [&](Index bin) {
+    return std::ranges::count_if(
+        x, [&](float value) { return std::floor(value + 2) == static_cast<float>(bin); });
+  });
+}
+
 }  // namespace
 
 int main() {
@@ -243,5 +314,7 @@ int main() {
   check_concatenation();
   check_rotary_embedding();
   check_dropout();
+  check_windows();
+  check_tables();
   return failures == 0 ? 0 : 1;
 }

@@ -31,7 +31,8 @@ class Generator {
         room_(room),
         budget_(budget),
         parameters_{static_cast<int>(problem.tensors.size()), problem.slots != 0},
-        is_one_pass_(plan.variants.size() == 1 && plan.variants[0].passes.size() == 1),
+        is_one_pass_(plan.variants.size() == 1 && plan.variants[0].passes.size() == 1 &&
+                     plan.variants[0].workspace_bytes == 0),
         a_(vector_bytes(target.isa)) {}
 
   Generated run() {
@@ -101,7 +102,7 @@ class Generator {
       emit_entries(pass);
       TensorSet inputs = 0;
       for_each_member(routine.tensors, [&](int tensor) {
-        if (pass.tensors[tensor].kind == Tensor::Kind::input) inputs |= only(tensor);
+        if (pass.tensors[tensor].kind == Tensor::Kind::input) inputs |= only(pass.tensors[tensor].argument);
       });
       // The caches hold the lines of an input anyway.
       jump_if_in_place(a_, pass.streamed, inputs, cached);

@@ -27,6 +27,8 @@ struct Room {
 
   bool hoists = true;             // Without hoisting, few values outlive a tile.
   bool cuts_wide_graphs = false;  // A value that reads many buffers is made in several passes.
+  // Each way in which loops walk a table takes a tensor. Without room for that, all its indices are computed.
+  bool strides_tables = true;
 };
 
 // How many registers spill is known only once the code is made. So a kernel that turns out too large is
@@ -35,7 +37,7 @@ inline constexpr std::array rooms{
     Room{},
     Room{.hoists = false},
     Room{8, 4, 8, 8, 8 << 10, 8 << 10, 16 << 10, 16 << 10, 32 << 10, false},
-    Room{1, 1, 0, 0, 0, 4 << 10, 4 << 10, 0, 8 << 10, false, true},
+    Room{1, 1, 0, 0, 0, 4 << 10, 4 << 10, 0, 8 << 10, false, true, false},
 };
 
 // Thrown for a schedule that needs too many tensors or too much stack.

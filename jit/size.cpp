@@ -86,6 +86,17 @@ Size Size::divide(Size a, std::int64_t b) {
   return {a.constant_ / b, unknowns.polynomial_of(std::move(terms))};
 }
 
+bool is_surely_natural(Size size) {
+  return size.constant_part() >= 0 &&
+         std::ranges::all_of(terms_of(size), [](const Term& it) { return it.coefficient > 0; });
+}
+
+Size at_least_zero(Size a) {
+  if (is_surely_natural(a)) return a;
+  if (is_surely_natural(a * -1)) return 0;
+  return a.polynomial()->unknowns->size_of({-1, a, 1, std::max(static_cast<double>(a.estimate()), 0.0)});
+}
+
 void Size::refuse_as_constant() const {
   throw Error(Error::Code::internal, "the size " + text_of(*this) + " was taken for a constant");
 }
@@ -113,7 +124,9 @@ std::int64_t Size::evaluate(const std::int64_t* slots) const {
     Size value = term.coefficient;
     for (const UnknownNumber number : term.factors()) {
       const Unknown& unknown = (*rest_->unknowns)[number];
-      value *= unknown.slot >= 0 ? slots[unknown.slot] : unknown.dividend.evaluate(slots) / unknown.divisor;
+      value *= unknown.slot >= 0
+                   ? slots[unknown.slot]
+                   : std::max<std::int64_t>(unknown.dividend.evaluate(slots), 0) / unknown.divisor;
     }
     sum += value;
   }
@@ -134,8 +147,8 @@ std::string text_of(Size size) {
       if (unknown.slot >= 0) {
         factors.append("*d").append(std::to_string(unknown.slot));
       } else {
-        factors.append("*(").append(text_of(unknown.dividend)).append(")/");
-        factors.append(std::to_string(unknown.divisor));
+        factors.append(unknown.divisor == 1 ? "*max(0, " : "*(").append(text_of(unknown.dividend)) += ')';
+        if (unknown.divisor != 1) factors.append("/").append(std::to_string(unknown.divisor));
       }
     }
     add(term.coefficient, factors);

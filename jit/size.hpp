@@ -88,7 +88,7 @@ class Size {
   const Polynomial* rest_;
 };
 
-// One of the caller's values, or else a quotient, rounded down.
+// One of the caller's values, or else a quotient, rounded down. With a divisor of 1, it is max(dividend, 0).
 struct Unknown {
   int slot = -1;
   Size dividend{};
@@ -124,6 +124,13 @@ constexpr std::int64_t power_of_two_below(std::int64_t value) {
 }
 inline Size ceil_div(Size a, std::int64_t b) { return (a + (b - 1)) / b; }
 inline Size round_up(Size a, std::int64_t b) { return ceil_div(a, b) * b; }
+
+Size at_least_zero(Size a);
+inline Size least(Size a, Size b) { return a - at_least_zero(a - b); }
+inline Size greatest(Size a, Size b) { return a + at_least_zero(b - a); }
+
+// Whether that follows from its form alone, where no unknown in it is negative.
+bool is_surely_natural(Size size);
 
 // Such as "16*d0*(d1/4) + 3".
 std::string text_of(Size size);

@@ -113,6 +113,19 @@ struct Tuning {
   static constexpr int min_stored_cost = 5;
   // A value is staged only where it is used so many times.
   static constexpr std::int64_t min_reuse = 4;
+  // A window of up to so many places is unrolled.
+  static constexpr std::int64_t max_taps = 64;
+  // Vectors of a tile that reads windows, which share their loads.
+  static constexpr std::int64_t window_vectors = 8;
+  // Instructions that overlapping windows may repeat for each of their points, before a pass stores the
+  // value.
+  static constexpr double max_repeated_cost = 64;
+  // Instructions of all the copies of a tile that spare it the tests of its borders.
+  static constexpr std::int64_t border_budget = 60'000;
+  // A scatter adds floats in f64 if that takes so few bytes, or if one element may get so many shares.
+  static constexpr std::int64_t small_scatter_bytes = 64 << 10;
+  static constexpr std::int64_t many_shares = 1 << 20;
+
   // With run-time extents, rows up to these lengths get variants of their own.
   static constexpr std::int64_t short_row_points = 2048;
   static constexpr std::int64_t long_row_points = 32 << 10;

@@ -1,5 +1,5 @@
 # Not the release's number. It rises only when the layout of a C++ class changes.
-abi_version = '1'
+abi_version = '2'
 # The file's name begins with the soname, as ldconfig and packagers expect.
 library_version = abi_version + '.' + meson.project_version().substring(2)
 

@@ -10,6 +10,8 @@
 #include <cstdint>
 #include <limits>
 
+#include "core/types.hpp"
+
 namespace eltjit::ref {
 
 // Holds every value of every type exactly.
@@ -121,6 +123,9 @@ auto with_format(DType type, Use use) {
     case DType::boolean: return use(Plain<bool, bool, std::uint8_t>{});
     case DType::f8_e4m3: return use(SmallFloat<std::uint8_t, 3, 7, 0x7e, 0, 0x7e>{});
     case DType::f8_e5m2: return use(SmallFloat<std::uint8_t, 2, 15, 0x7b, 0x7c, 0x7b>{});
+    case DType::s16: return use(Plain<std::int16_t, std::int32_t>{});
+    case DType::u16: return use(Plain<std::uint16_t, std::int32_t>{});
+    case DType::u32: return use(Plain<std::uint32_t, std::int64_t>{});
   }
   return use(Plain<float>{});
 }
@@ -128,7 +133,7 @@ auto with_format(DType type, Use use) {
 // Calls `use` with a zero of the C++ type that holds the values loaded from a type.
 template <class Use>
 auto with_value_type(DType type, Use use) {
-  switch (type) {
+  switch (core::value_type_of(type)) {
     case DType::boolean: return use(false);
     case DType::s32: return use(std::int32_t{});
     case DType::s64: return use(std::int64_t{});

@@ -39,6 +39,12 @@ Interpreter::Interpreter(const Schedule& schedule, void* const* arguments)
   walks_.reserve(schedule.passes.size() + schedule.paddings.size());
   for (const Pass& pass : schedule.passes) {
     walks_.emplace_back(pass.axes, core::Extents{}, pass.dims);
+    if (pass.scattered >= 0) {
+      const core::Tensor& table = tensor_at(pass.scatter);
+      Cells& cells = cells_[table.is_written() ? table.value : pass.scattered];
+      cells.values.resize(elements_of(table));
+      cells.is_named.resize(cells.values.size());
+    }
     for (const int node : pass.reductions) {
       const std::int64_t bytes = schedule.table_of(node).size * core::size_of(node_at(node).type);
       results_[schedule.table_numbers[node]] =
@@ -47,6 +53,7 @@ Interpreter::Interpreter(const Schedule& schedule, void* const* arguments)
   }
   for (const Padding& padding : schedule.paddings) walks_.push_back(padding.walk);
   rows_.reserve(schedule.batch);
+  if (schedule.problem.has_tables()) elements_.resize(schedule.batch);
 }
 
 void Interpreter::run() {
@@ -57,7 +64,11 @@ void Interpreter::run() {
       for (const int node : pass.nodes) evaluate(node);
       if (!pass.reductions.empty()) reduce(pass);
       for (const int tensor : pass.tensors) write(tensor);
+      if (pass.scattered < 0) continue;
+      tensor_at(pass.scatter).is_written() ? scatter(pass.scattered, pass.scatter)
+                                           : note_writers(pass.scattered);
     }
+    if (pass.scattered >= 0 && tensor_at(pass.scatter).value == pass.scattered) write_scatter(pass.scatter);
     for (const int node : pass.reductions) {
       for (std::int64_t entry = 0; pass.terms == 0 && entry < schedule_.table_of(node).size; ++entry) {
         finish(node, entry);
@@ -147,12 +158,97 @@ void Interpreter::evaluate(int index) {
     case Node::Kind::extent:
       std::fill_n(batch_of<std::int64_t>(index), count_, count_on(node.axis_set(), schedule_.problem));
       return;
+    case Node::Kind::lookup:
+    case Node::Kind::inside:
+    case Node::Kind::last_writer: return read_table(index);
+    case Node::Kind::list:
+    case Node::Kind::share:
+    case Node::Kind::number:
+    case Node::Kind::access: std::fill_n(batch_of<std::int64_t>(index), count_, 0); return;
     case Node::Kind::random: {
       const auto* seeds = batch_of<std::int64_t>(node.operands[0]);
       std::transform(seeds, seeds + count_, batch_of<std::int64_t>(node.operands[1]), batch_of<float>(index),
                      uniform);
       return;
     }
+  }
+}
+
+std::span<const std::int64_t> Interpreter::elements_named(int list, int tensor) {
+  const std::span elements(elements_.data(), count_);
+  std::ranges::fill(elements, 0);
+  std::int64_t step = 1;
+  for (int axis = tensor_at(tensor).table_rank; axis-- > 0; list = node_at(list).operands[1]) {
+    const int indices = node_at(list).operands[0];
+    const std::int64_t extent = tensor_at(tensor).dims[axis];
+    for (std::int64_t i = 0; i < count_; ++i) {
+      const auto index = load<std::int64_t>(node_at(indices).type, batch_of(indices), i);
+      elements[i] = elements[i] < 0 || index < 0 || index >= extent ? -1 : elements[i] + index * step;
+    }
+    step *= extent;
+  }
+  return elements;
+}
+
+std::int64_t Interpreter::offset_in(int tensor, std::int64_t element) const {
+  return schedule_.addressings[tensor].offset_of(index_at(tensor_at(tensor), element));
+}
+
+void Interpreter::read_table(int index) {
+  const Node& node = node_at(index);
+  const int tensor = node.tensor();
+  const std::span elements = elements_named(node.list(), tensor);
+  with_value_type(node.type, [&]<class T>(T) {
+    std::ranges::transform(elements, batch_of<T>(index), [&](std::int64_t element) {
+      if (element < 0 || node.kind == Node::Kind::inside) return static_cast<T>(element >= 0);
+      if (node.kind == Node::Kind::last_writer) return static_cast<T>(cells_.at(index).values[element]);
+      return load<T>(tensor_at(tensor).type, arguments_[tensor], offset_in(tensor, element));
+    });
+  });
+}
+
+void Interpreter::note_writers(int index) {
+  const std::int64_t* element = elements_named(node_at(index).list(), node_at(index).tensor()).data();
+  for (const Row& row : rows_) {
+    const Run run = positions_of(row, ~core::AxisSet{0}, schedule_.problem);
+    for (std::int64_t i = 0; i < run.length; ++i, ++element) {
+      if (*element >= 0) cells_.at(index).values[*element] = run.offset + i * run.stride;
+    }
+  }
+}
+
+void Interpreter::scatter(int share, int tensor) {
+  const Node& node = node_at(share);
+  Cells& cells = cells_.at(tensor_at(tensor).value);
+  const std::span elements = elements_named(node.list(), tensor);
+  const void* values = batch_of(node.operands[0]);
+  for (std::int64_t i = 0; i < count_; ++i) {
+    if (elements[i] < 0) continue;
+    std::int64_t& cell = cells.values[elements[i]];
+    cells.is_named[elements[i]] = true;
+    if (core::is_floating(node.type)) {
+      const auto value = load<double>(node.type, values, i);
+      cell = std::bit_cast<std::int64_t>(node.replaces() ? value : std::bit_cast<double>(cell) + value);
+    } else {
+      const auto value = static_cast<std::uint64_t>(load<std::int64_t>(node.type, values, i));
+      cell = static_cast<std::int64_t>(node.replaces() ? value : value + static_cast<std::uint64_t>(cell));
+    }
+  }
+}
+
+std::optional<Wide> Interpreter::scattered_at(int tensor, std::int64_t element) const {
+  const Node& share = node_at(tensor_at(tensor).value);
+  const Cells& cells = cells_.at(tensor_at(tensor).value);
+  if (share.replaces() && !cells.is_named[element]) return std::nullopt;
+  const std::int64_t cell = cells.values[element];
+  return core::is_floating(share.type) ? static_cast<Wide>(std::bit_cast<double>(cell))
+                                       : static_cast<Wide>(cell);
+}
+
+void Interpreter::write_scatter(int tensor) {
+  for (std::int64_t element = 0, count = elements_of(tensor_at(tensor)); element < count; ++element) {
+    if (const std::optional<Wide> value = scattered_at(tensor, element))
+      store(tensor_at(tensor).type, arguments_[tensor], offset_in(tensor, element), *value);
   }
 }
 

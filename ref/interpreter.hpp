@@ -1,5 +1,5 @@
 // One run of a problem, a batch of logical indices at a time. Of its memory, only the results of reductions
-// grow with the tensors.
+// and scatters grow with the tensors.
 #pragma once
 
 #include "ref/scalar_operators.hpp"
@@ -9,7 +9,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
+#include <span>
 #include <vector>
 
 namespace eltjit::ref {
@@ -38,6 +41,9 @@ class Interpreter {
   // Replaces the terms in a scan's table by their running sums.
   virtual void scan(int index);
   virtual void write(int index);
+  // Takes the batch's points of a share. `write_scatter` follows a tensor's last.
+  virtual void scatter(int share, int tensor);
+  virtual void write_scatter(int tensor);
   virtual void write_padding(const Padding& padding, const Row& row);
 
   const Schedule& schedule() const { return schedule_; }
@@ -56,6 +62,13 @@ class Interpreter {
   Operands operands_of(const core::Node& node) const;
   // That of its last operand, since the first may be a condition.
   DType operand_type_of(const core::Node& node) const;
+
+  // For each point of the batch, the row-major position in a table that a list of indices names, or else -1.
+  std::span<const std::int64_t> elements_named(int list, int tensor);
+
+  // What an element of a scatter has got so far, if it is to be written.
+  std::optional<Wide> scattered_at(int tensor, std::int64_t element) const;
+  std::int64_t offset_in(int tensor, std::int64_t element) const;
 
   // The entries of a scan's table, a line along its axis at a time, in the order of their adding.
   void for_each_line(int index, const std::function<void(Run)>& visit) const;
@@ -78,6 +91,14 @@ class Interpreter {
     Total under_way;
   };
 
+  // One for each element of a scatter, or of a last writer's table. Sums of floats are doubles here.
+  struct Cells {
+    std::vector<std::int64_t> values;
+    std::vector<bool> is_named;
+  };
+
+  void read_table(int index);
+  void note_writers(int index);
   void take_batch(Walk& walk);
   void reduce(const Pass& pass);
   void load_batch(int node, DType type, const void* data, const Addressing& addressing);
@@ -88,6 +109,8 @@ class Interpreter {
   void* const* arguments_;
   Bytes batches_;
   std::vector<Results> results_;
+  std::map<int, Cells> cells_;  // By the last share, or the last writer.
+  std::vector<std::int64_t> elements_;
   std::vector<Walk> walks_;  // Of the passes, then of the paddings.
   std::vector<Row> rows_;
   std::int64_t count_ = 0;

@@ -107,6 +107,9 @@ Range apply_function(Op op, DType type, const Ranges& operands, std::span<const 
   const Range& x = *operands[0];
   // The sign of a negative number's power, and whether it has one, changes at every integer.
   if (op == Op::pow && std::signbit(x.low) && is_spread(operands[1])) return Range::whole(type);
+  // Between two poles, a tangent only rises.
+  if (op == Op::tan && is_spread(&x) && !(x.high - x.low < 3 && std::tan(x.low) <= std::tan(x.high)))
+    return Range::whole(type);
   const bool waves = (op == Op::sin || op == Op::cos) && is_spread(&x);
   Range results;
   for_each_trial(op, operands, [&](const Point& at) {
@@ -152,6 +155,13 @@ Range apply_exact(Op op, DType type, const Ranges& operands) {
     if (quotient.low != quotient.high || quotient.may_be_nan || std::abs(quotient.low) > 0x1p20L) {
       for (const Wide end : {-0.0L, 0.0L, operands[1]->low, operands[1]->high}) results.include(end);
     }
+  }
+  if (op == Op::fmod && is_spread_out) {
+    for (const Wide end : {-0.0L, 0.0L, operands[0]->low, operands[0]->high}) results.include(end);
+  }
+  // A NaN may have either sign.
+  if (op == Op::copysign && operands[1]->may_be_nan && results.has_numbers()) {
+    for (const Wide end : {-results.low, -results.high}) results.include(end);
   }
   if (op == Op::floor_div && is_spread_out && core::is_floating(type)) {
     // An infinite quotient, or a large one's two roundings, break the order.

@@ -107,6 +107,10 @@ void with_real_meaning(Op op, Use use) {
     case Op::round: return use([](T x, T, T) { return std::rint(x); });
     case Op::leaky_relu: return use([](T x, T y, T) { return x > 0 ? x : x * y; });
     case Op::pow: return use([](T x, T y, T) { return static_cast<T>(std::pow(Finer{x}, Finer{y})); });
+    case Op::atan2: return use([](T x, T y, T) { return static_cast<T>(std::atan2(Finer{x}, Finer{y})); });
+    case Op::hypot: return use([](T x, T y, T) { return static_cast<T>(std::hypot(Finer{x}, Finer{y})); });
+    case Op::fmod: return use([](T x, T y, T) { return std::fmod(x, y); });
+    case Op::copysign: return use([](T x, T y, T) { return std::copysign(x, y); });
     case Op::elu:
       return use([](T x, T y, T) { return x > 0 ? x : static_cast<T>(y * std::expm1(Finer{x})); });
     case Op::tanh: return function([](Finer x) { return std::tanh(x); });
@@ -118,6 +122,17 @@ void with_real_meaning(Op op, Use use) {
     case Op::log1p: return function([](Finer x) { return std::log1p(x); });
     case Op::sin: return function([](Finer x) { return std::sin(x); });
     case Op::cos: return function([](Finer x) { return std::cos(x); });
+    case Op::tan: return function([](Finer x) { return std::tan(x); });
+    case Op::asin: return function([](Finer x) { return std::asin(x); });
+    case Op::acos: return function([](Finer x) { return std::acos(x); });
+    case Op::atan: return function([](Finer x) { return std::atan(x); });
+    case Op::sinh: return function([](Finer x) { return std::sinh(x); });
+    case Op::cosh: return function([](Finer x) { return std::cosh(x); });
+    case Op::asinh: return function([](Finer x) { return std::asinh(x); });
+    case Op::acosh: return function([](Finer x) { return std::acosh(x); });
+    case Op::atanh: return function([](Finer x) { return std::atanh(x); });
+    case Op::exp2: return function([](Finer x) { return std::exp2(x); });
+    case Op::erfc: return function([](Finer x) { return std::erfc(x); });
     case Op::erf: return function([](Finer x) { return std::erf(x); });
     case Op::sigmoid: return function(sigmoid<Finer>);
     case Op::hardsigmoid: return function(hardsigmoid<Finer>);
@@ -145,6 +160,7 @@ void with_integer_meaning(Op op, Use use) {
     case Op::fma: return wrapping([](Bits x, Bits y, Bits z) { return x * y + z; });
     case Op::neg: return wrapping([](Bits x, Bits, Bits) { return 0 - x; });
     case Op::abs: return wrapping([](Bits x, Bits, Bits) { return static_cast<T>(x) < 0 ? 0 - x : x; });
+    case Op::fmod: return use([](T x, T y, T) { return y == 0 || y == -1 ? T{} : x % y; });
     case Op::bit_and: return use([](T x, T y, T) { return x & y; });
     case Op::bit_or: return use([](T x, T y, T) { return x | y; });
     case Op::bit_xor: return use([](T x, T y, T) { return x ^ y; });

@@ -48,6 +48,7 @@ Addressing positions_over(AxisSet axes, const Problem& problem) {
 Problem with_tensors_bound(const Problem& problem, const std::int64_t* values) {
   Problem bound = core::bind(problem, values);
   bound.nodes = problem.nodes;
+  core::bind_numbers(bound.nodes, values);
   for (std::size_t i = 0; i < problem.tensors.size(); ++i) bound.tensors[i].value = problem.tensors[i].value;
   return bound;
 }
@@ -70,6 +71,8 @@ std::vector<Shape> shapes_of(const Problem& problem) {
     if (node.kind == Node::Kind::input)
       shape.axes = axes_of(problem.tensors[node.tensor()].dims, problem.rank);
     if (node.kind == Node::Kind::index) shape.axes = node.axis_set();
+    if (node.kind == Node::Kind::share) shape.axes |= node.axis_set();
+    if (node.kind == Node::Kind::last_writer) ++shape.depth;
     if (node.kind == Node::Kind::scan) shape = {shape.axes | node.axis_set(), shape.depth + 1};
     if (node.kind == Node::Kind::reduction) shape = {shape.axes & ~node.axis_set(), shape.depth + 1};
     shapes.push_back(shape);
@@ -108,19 +111,38 @@ Pass pass_over(const Problem& problem, AxisSet kept, AxisSet reduced, const std:
   return pass;
 }
 
+Pass scattering_pass(const Problem& problem, int node, int tensor, AxisSet axes) {
+  std::vector<int> roots;
+  for (const int operand : std::span(problem.nodes[node].operands).first(2)) {
+    if (operand >= 0) roots.push_back(operand);
+  }
+  Pass pass = pass_over(problem, axes, 0, roots);
+  std::ranges::sort(pass.axes, std::greater<>());
+  pass.scattered = node;
+  pass.scatter = tensor;
+  return pass;
+}
+
 void add_reductions(Schedule& schedule, const std::vector<int>& written_values) {
   const Problem& problem = schedule.problem;
   const std::vector<Shape> shapes = shapes_of(problem);
-  std::map<std::tuple<int, AxisSet, AxisSet>, std::vector<int>> groups;
+  // A last writer has a pass of its own.
+  std::map<std::tuple<int, AxisSet, AxisSet, int>, std::vector<int>> groups;
   for (const int index : nodes_under(problem, written_values, Reach::through_reductions)) {
     const Node& node = problem.nodes[index];
-    if (!node.combines_points()) continue;
     const auto [axes, depth] = shapes[index];
-    groups[{depth, axes, node.axis_set() & ~axes}].push_back(index);
+    if (node.kind == Node::Kind::last_writer) groups[{depth, 0, 0, index}] = {};
+    if (!node.combines_points()) continue;
+    groups[{depth, axes, node.axis_set() & ~axes, -1}].push_back(index);
     schedule.table_numbers[index] = static_cast<int>(schedule.tables.size());
     schedule.tables.push_back({positions_over(axes, problem), count_on(axes, problem)});
   }
   for (auto& [key, reductions] : groups) {
+    if (const int writer = std::get<3>(key); writer >= 0) {
+      schedule.passes.push_back(
+          scattering_pass(problem, writer, problem.nodes[writer].tensor(), ~AxisSet{0}));
+      continue;
+    }
     std::vector<int> operands;
     for (const int index : reductions) {
       std::ranges::copy_if(problem.nodes[index].operands, std::back_inserter(operands),
@@ -132,8 +154,8 @@ void add_reductions(Schedule& schedule, const std::vector<int>& written_values) 
 }
 
 void add_paddings(Schedule& schedule, int index) {
-  const int rank = schedule.problem.rank;
   const Tensor& tensor = schedule.problem.tensors[index];
+  const int rank = tensor.rank_in(schedule.problem.rank);
   const core::Extents padded = padded_dims(tensor, rank);
   for (int axis = 0; axis < rank; ++axis) {
     core::Extents begin{};
@@ -152,14 +174,33 @@ std::int64_t count_on(AxisSet axes, const Problem& problem) {
   return std::accumulate(dims.begin(), dims.end(), std::int64_t{1}, std::multiplies());
 }
 
+std::int64_t elements_of(const Tensor& table) {
+  return std::accumulate(table.dims.begin(), table.dims.end(), std::int64_t{1}, std::multiplies());
+}
+
+core::Extents index_at(const Tensor& table, std::int64_t element) {
+  core::Extents index{};
+  for (int axis = table.table_rank; axis-- > 0; element /= table.dims[axis])
+    index[axis] = element % table.dims[axis];
+  return index;
+}
+
 Schedule::Schedule(const Problem& given, const std::int64_t* values)
     : problem(with_tensors_bound(given, values)), table_numbers(problem.nodes.size()) {
   // The input that a tensor replaces is read only for tensors with at least its axes, so those come first.
   std::map<AxisSet, std::vector<int>, std::greater<>> groups;
   std::vector<int> written_values;
+  std::vector<int> scatters;
   for (int index = 0; index < std::ssize(problem.tensors); ++index) {
     const Tensor& tensor = problem.tensors[index];
-    addressings.emplace_back(tensor, problem.rank, tensor.dims);
+    addressings.emplace_back(tensor, tensor.rank_in(problem.rank), tensor.dims);
+    if (tensor.is_written() && tensor.is_table()) {
+      if (elements_of(tensor) == 0) continue;
+      scatters.push_back(index);
+      written_values.push_back(tensor.value);
+      if (!problem.nodes[tensor.value].replaces()) add_paddings(*this, index);
+      continue;
+    }
     const AxisSet axes = axes_of(tensor.dims, problem.rank);
     if (!tensor.is_written() || count_on(axes, problem) == 0) continue;
     groups[axes].push_back(index);
@@ -167,6 +208,15 @@ Schedule::Schedule(const Problem& given, const std::int64_t* values)
     add_paddings(*this, index);
   }
   add_reductions(*this, written_values);
+  const std::vector<Shape> shapes = scatters.empty() ? std::vector<Shape>{} : shapes_of(problem);
+  for (const int tensor : scatters) {
+    for (const int share : core::shares_of(problem.nodes, problem.tensors[tensor].value)) {
+      const Node& node = problem.nodes[share];
+      const AxisSet axes =
+          node.axis_set() | shapes[node.operands[0]].axes | (node.list() < 0 ? 0 : shapes[node.list()].axes);
+      passes.push_back(scattering_pass(problem, share, tensor, axes));
+    }
+  }
   for (auto& [axes, tensors] : groups) {
     std::vector<int> roots;
     for (const int index : tensors) roots.push_back(problem.tensors[index].value);

@@ -18,6 +18,9 @@ struct Pass {
   std::vector<int> nodes;  // To evaluate. A reduction among them is an earlier pass's, and is looked up.
   std::vector<int> reductions;  // And scans, whose tables first get their terms, and are then added up.
   std::vector<int> tensors;
+  // Or else it takes one share of a scatter, or finds a last writer. Its points then go in row-major order.
+  int scattered = -1;
+  int scatter = -1;  // The tensor.
 };
 
 // Where the results of a reduction are kept, in row-major order.
@@ -53,6 +56,10 @@ struct Schedule {
 
 // The product of the space's extents on some axes.
 std::int64_t count_on(core::AxisSet axes, const core::Problem& problem);
+
+// A table's elements, and the index of one by its row-major position.
+std::int64_t elements_of(const core::Tensor& table);
+core::Extents index_at(const core::Tensor& table, std::int64_t element);
 
 // The schedule of a problem that may have run-time extents. If it has, each run makes one of its own.
 class Scheduler {

@@ -210,6 +210,62 @@ def shared_fits(form: Format) -> Iterator[tuple[str, str, Fit]]:
     yield "gelu", "erfc(a / sqrt(2)) = 2^(a (gelu_slope + a P(a) / Q(a))) from a = 0 to underflow.", fit
 
 
+def odd_fit(function: Function, form: Format, largest: float, terms: int) -> Fit:
+    """Of P in function(r) = r + r^3 P(r^2)."""
+    return Fit(
+        of_root(lambda r: (function(r) - r) / r**3),
+        of_root(lambda r: r**3 / form.relative(function(r))),
+        (0, largest**2),
+        terms,
+    )
+
+
+def erfc_centre(form: Format) -> float:
+    return form.pick(2.0, 4.0)
+
+
+def angle_fits(form: Format) -> Iterator[tuple[str, str, Fit]]:
+    """The circular and the hyperbolic functions."""
+    pick = form.pick
+    for name, function, largest, end, terms in [
+        ("tan", mp.tan, pick(0.8, 0.7856), "a little past pi / 4", pick(7, 15)),
+        ("asin", mp.asin, 0.5, "1 / 2", pick(5, 12)),
+        ("atan", mp.atan, 1, "1", pick(9, 20)),
+        ("sinh", mp.sinh, HALF_LN2, "ln(2) / 2", pick(2, 5)),
+    ]:
+        yield (
+            name,
+            f"{name}(r) = r + r^3 P(r^2) for |r| up to {end}.",
+            odd_fit(function, form, largest, terms),
+        )
+    fit = Fit(
+        of_root(lambda r: (mp.cosh(r) - 1) / r**2),
+        of_root(lambda r: r**2 / form.relative(1)),
+        (0, HALF_LN2**2),
+        pick(3, 5),
+    )
+    yield "cosh", "cosh(r) = 1 + r^2 P(r^2) for |r| up to ln(2) / 2.", fit
+
+
+def tail_fits(form: Format) -> Iterator[tuple[str, str, Fit]]:
+    fit = Fit(lambda r: (2**r - 1) / r, lambda r: r / form.ulp(2**r), (-0.5001, 0.5001), form.pick(6, 11))
+    yield "exp2_alone", "2^r = 1 + r P(r) for |r| <= 1 / 2, where that is the result.", fit
+
+    centre, last = erfc_centre(form), form.pick(10.1, 27.3)
+
+    def scaled_erfc(t: mp.mpf) -> mp.mpf:
+        a = centre * (1 + t) / (1 - t)
+        return (1 + 2 * a) * mp.exp(a**2) * mp.erfc(a)
+
+    fit = Fit(
+        lambda t: scaled_erfc(t) - 1,
+        lambda t: 1 / form.relative(scaled_erfc(t)),
+        (-1, (last - centre) / (last + centre)),
+        form.pick(10, 22),
+    )
+    yield "erfc", "(1 + 2 a) e^(a^2) erfc(a) = 1 + P((a - c) / (a + c)), from a = 0 to underflow.", fit
+
+
 def f32_fits() -> Iterator[tuple[str, str, Fit]]:
     ulp, relative = F32.ulp, F32.relative
     fit = Fit(
@@ -329,6 +385,12 @@ def constants(form: Format) -> Iterator[Entry]:
         "A part whose product with any exponent is exact, and the rest.",
         short_and_rest(mp.ln2),
     )
+    yield (
+        "right_angle",
+        "pi / 2: rounded, and the rest.",
+        [form.round(mp.pi / 2), form.round(mp.pi / 2 - form.round(mp.pi / 2))],
+    )
+    yield "erfc_centre", "The c of erfc.", [erfc_centre(form)]
     yield "log10_of_2", "In parts like those of ln2_short.", short_and_rest(mp.log10(2))
     logs = [short_and_rest(mp.log(mp.mpf(8 + i) / (8 if i < 4 else 16))) for i in range(8)]
     comment = "log(c) for the eight c from 3/4 to 11/8 with three bits of mantissa, by those bits: parts "
@@ -353,7 +415,12 @@ def constants(form: Format) -> Iterator[Entry]:
 
 def entries(form: Format) -> Iterator[Entry]:
     yield from constants(form)
-    for name, comment, fit in [*shared_fits(form), *(f32_fits() if form == F32 else [])]:
+    for name, comment, fit in [
+        *shared_fits(form),
+        *angle_fits(form),
+        *tail_fits(form),
+        *(f32_fits() if form == F32 else []),
+    ]:
         yield from fitted(name, comment, fit, form)
     if form == F32:
         yield from native_tables()

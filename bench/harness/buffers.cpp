@@ -1,6 +1,7 @@
 #include "bench/harness/buffers.hpp"
 
 #include "bench/harness/geometry.hpp"
+#include "core/names.hpp"
 #include "core/single_ops.hpp"
 #include "ref/backends.hpp"
 
@@ -24,7 +25,7 @@ std::vector<std::byte> make_pattern(DType type, bool positive) {
   std::uniform_real_distribution<float> magnitude(0.0625F, 2);
   std::vector<float> values(pattern_length);
   for (float& value : values) {
-    const float sign = !positive && type != DType::u8 && random() % 2 == 0 ? -1 : 1;
+    const float sign = !positive && !core::name_of(type).starts_with('u') && random() % 2 == 0 ? -1 : 1;
     value = sign * (is_integer(type) ? 32 : 1) * magnitude(random);
     if (type == DType::boolean) value = value > 0 ? 1 : 0;
   }
@@ -72,9 +73,7 @@ void convert(DType from, const void* source, DType to, void* result, std::int64_
       ->run(arguments.data());
 }
 
-bool is_integer(DType type) {
-  return type == DType::s8 || type == DType::u8 || type == DType::s32 || type == DType::s64;
-}
+bool is_integer(DType type) { return type != DType::boolean && !core::is_floating(type); }
 
 Buffers::Buffers(const core::Problem& problem, Placements placements) : placements_(std::move(placements)) {
   const int count = static_cast<int>(problem.tensors.size());

@@ -40,6 +40,7 @@ core::AxisSet coupled_axes(const core::Problem& problem, const core::Tensor& out
     for (const int operand : node.operands) axes |= operand < 0 ? 0 : coupled[operand];
     coupled.push_back(axes);
   }
+  if (problem.has_tables()) return (1U << problem.rank) - 1;
   core::AxisSet axes = coupled[output.value];
   for (int axis = 0; axis < problem.rank; ++axis)
     axes |= output.dims[axis] < problem.dims[axis] ? 1U << axis : 0;
@@ -63,7 +64,7 @@ core::Problem part_of(core::Problem problem, std::size_t output, const core::Ext
                       const core::Extents& box) {
   problem.dims = box;
   for (core::Tensor& tensor : problem.tensors) {
-    for (int axis = 0; axis < problem.rank; ++axis) {
+    for (int axis = 0; axis < problem.rank && !tensor.is_table(); ++axis) {
       if (tensor.dims[axis] == 1) continue;
       const std::int64_t start = tensor.block_phase[axis] + origin[axis];
       tensor.offset += start / tensor.block_on(axis) * tensor.strides[axis];
@@ -85,8 +86,9 @@ core::Problem part_of(core::Problem problem, std::size_t output, const core::Ext
   dense.role = result.role;
   dense.dims = result.dims;
   dense.value = result.value;
+  dense.table_rank = result.table_rank;
   std::int64_t stride = 1;
-  for (int axis = problem.rank - 1; axis >= 0; --axis)
+  for (int axis = result.rank_in(problem.rank) - 1; axis >= 0; --axis)
     dense.strides[axis] = std::exchange(stride, stride * dense.dims[axis]);
   dense.bytes = stride * core::size_of(dense.type);
   result = dense;
@@ -137,18 +139,20 @@ Check::Expectation Check::expect(std::size_t output) const {
     }
     const core::Problem part = part_of(problem_, output, origin, box);
     const core::Tensor& result = part.tensors[output];
-    std::vector<std::byte> memory(result.bytes);
+    // A scatter leaves the elements that it does not name.
+    std::vector<std::byte> memory(result.bytes, std::byte{poison});
     Arguments arguments = arguments_;
     arguments[output] = memory.data();
     ref::make_scalar(part)->run(arguments.data());
 
-    const std::int64_t elements = count_of(result.dims, rank);
+    const std::int64_t elements = count_of(result.dims, result.rank_in(rank));
     std::vector<std::byte*> addresses;
     for (std::int64_t sample = 0; sample < std::min(elements, points_per_output); ++sample) {
       auto element = elements <= points_per_output ? sample : static_cast<std::int64_t>(random() % elements);
       if (elements > points_per_output && sample < 2) element = sample * (elements - 1);
       addresses.push_back(&memory[element * core::size_of(result.type)]);
-      core::Extents& point = expectation.points.emplace_back(point_at(element, result.dims, rank));
+      core::Extents& point =
+          expectation.points.emplace_back(point_at(element, result.dims, result.rank_in(rank)));
       for (int axis = 0; axis < rank; ++axis) point[axis] += origin[axis];
     }
     std::ranges::copy(values_at(addresses, result.type), std::back_inserter(expectation.values));
@@ -161,15 +165,16 @@ Check::Expectation Check::expect(std::size_t output) const {
   expectation.relative_error = 1e-4 + storage_error(tensor.type);
   expectation.absolute_error = (share + std::min(storage_error(tensor.type), 1.0 / 64)) * typical + 1e-7;
   // The terms may cancel altogether, which leaves only their rounding.
-  const auto terms = static_cast<double>(count_of(problem_.dims, rank)) / count_of(tensor.dims, rank);
-  expectation.absolute_error += 1e-6 * std::sqrt(terms - 1) + 1e-8 * terms;
+  const auto terms =
+      static_cast<double>(count_of(problem_.dims, rank)) / count_of(tensor.dims, tensor.rank_in(rank));
+  expectation.absolute_error += 1e-6 * std::sqrt(std::max(terms - 1, 0.0)) + 1e-8 * terms;
   if (is_integer(tensor.type)) expectation.absolute_error += 1;
   return expectation;
 }
 
 std::vector<std::byte*> Check::addresses_of(const Expectation& expectation) const {
   const core::Tensor& tensor = problem_.tensors[expectation.output];
-  const ref::Addressing addressing(tensor, problem_.rank, tensor.dims);
+  const ref::Addressing addressing(tensor, tensor.rank_in(problem_.rank), tensor.dims);
   std::vector<std::byte*> addresses;
   addresses.reserve(expectation.points.size());
   for (const core::Extents& point : expectation.points) {

@@ -23,7 +23,7 @@ std::int64_t count_of(const core::Extents& dims, int rank) {
 std::int64_t bytes_moved(const core::Tensor& tensor, int rank) {
   if (tensor.role == core::Role::unread_input) return 0;
   std::int64_t bytes = core::size_of(tensor.type);
-  for (int axis = 0; axis < rank; ++axis) {
+  for (int axis = 0; axis < tensor.rank_in(rank); ++axis) {
     const std::int64_t block = tensor.block_on(axis);
     bytes *= (tensor.dims[axis] + block - 1) / block * block;
   }
@@ -44,7 +44,7 @@ std::int64_t bytes_of_lines(const core::Tensor& tensor, int rank) {
   std::int64_t run = size;
   std::int64_t runs = 1;
   std::int64_t grain = line_bytes;
-  for (const int axis : ref::axes_by_stride(tensor, rank, tensor.dims)) {
+  for (const int axis : ref::axes_by_stride(tensor, tensor.rank_in(rank), tensor.dims)) {
     const std::int64_t stride = std::abs(tensor.strides[axis]) * size;
     if (runs == 1 && stride < run + line_bytes) {
       run += stride * (tensor.dims[axis] - 1);

@@ -102,7 +102,7 @@ void add_candidates(std::vector<Candidate>& candidates, const Layout& layout, co
 
 std::vector<Contender> onednn_contenders(const core::Problem& problem, const Buffers& buffers,
                                          const OneDnnOptions& options) {
-  if (!is_expressible(problem)) return {};
+  if (problem.has_tables() || !is_expressible(problem)) return {};
   const std::vector<Layout> layouts = layouts_of(problem);
   std::vector<Candidate> candidates;
   for (const Layout& layout : layouts) {

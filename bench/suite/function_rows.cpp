@@ -15,9 +15,20 @@ namespace {
 
 Workload function(const std::string& name, Op op, const Dims& dims, DType type = DType::f32) {
   const Desc x(type, dims, "nChw16c");
-  Workload workload{name_of(dims, "functions", name),
-                    op == Op::pow ? core::binary_program(op, x, x, x) : core::unary_program(op, x, x)};
-  workload.placements = {{0, {.positive = op == Op::log || op == Op::pow}}};
+  Workload workload{name_of(dims, "functions", name), core::operator_of(op).arity() == 2
+                                                          ? core::binary_program(op, x, x, x)
+                                                          : core::unary_program(op, x, x)};
+  workload.placements = {
+      {0, {.positive = op == Op::log || op == Op::log2 || op == Op::log10 || op == Op::pow}}};
+  if (op == Op::asin || op == Op::acos || op == Op::atanh || op == Op::acosh) {
+    // Into the domain, from magnitudes under 2.
+    workload.prepare = [=](const Arguments& arguments) {
+      Program program;
+      const Value given = program.input(x);
+      program.output(x, op == Op::acosh ? abs(given) + 1 : given * 0.49F);
+      compile(program).run(arguments[0], arguments[0]);
+    };
+  }
   const bool is_in_libm =
       type == DType::f32 && (op == Op::tanh || op == Op::exp || op == Op::log || op == Op::erf);
   // A scalar libm call an element takes too long on the larger shapes, and shows nothing new.
@@ -117,6 +128,15 @@ void add_function_rows(Rows& rows) {
   for (const Op op : {Op::sin, Op::cos, Op::pow}) add_against_libmvec(function(op, small));
   for (const Op op : {Op::exp, Op::log, Op::tanh}) {
     add_against_libmvec(function(fmt::format("{}-f64", core::operator_of(op).name), op, small, DType::f64));
+  }
+  for (const Op op : {Op::log2, Op::log10, Op::exp2, Op::tan, Op::asin, Op::acos, Op::atan, Op::atan2,
+                      Op::sinh, Op::cosh, Op::asinh, Op::acosh, Op::atanh, Op::erfc, Op::hypot}) {
+    for (const DType type : {DType::f32, DType::f64}) {
+      Workload workload =
+          function(fmt::format("{}-{}", core::operator_of(op).name, core::name_of(type)), op, small, type);
+      workload.targets = {targets::rarer_functions};
+      add_against_libmvec(workload);
+    }
   }
   add_slowest_inputs(rows);
 }

@@ -81,8 +81,9 @@ int main(int argc, char** argv) {
   if (benchmark::ReportUnrecognizedArguments(count, rest.data())) return 2;
 
   Rows rows;
-  for (const auto add : {add_operator_rows, add_function_rows, add_type_rows, add_chain_rows,
-                         add_reduction_rows, add_extent_rows, add_overhead_rows, add_memory_rows})
+  for (const auto add :
+       {add_operator_rows, add_function_rows, add_type_rows, add_chain_rows, add_reduction_rows,
+        add_extent_rows, add_window_rows, add_table_rows, add_overhead_rows, add_memory_rows})
     add(rows);
   add_sweep_rows(rows, seed);
   for (const Row& row : rows) {

@@ -37,7 +37,9 @@ bench = executable(
   'reduction_rows.cpp',
   'report.cpp',
   'sweep_rows.cpp',
+  'table_rows.cpp',
   'type_rows.cpp',
+  'window_rows.cpp',
   'workload.cpp',
   # These files only declare rows and report them, so a quick build matters more.
   override_options: ['optimization=1'],

@@ -27,6 +27,10 @@ void copy_to_nchw(const core::Problem& problem, void* const* arguments);
 void sum(const core::Problem& problem, void* const* arguments);
 void per_channel_mul_backward(const core::Problem& problem, void* const* arguments);
 
+// The first operand holds s32 indices, and the second is the table.
+void gather(const core::Problem& problem, void* const* arguments);
+void embedding_backward(const core::Problem& problem, void* const* arguments);
+
 // u8 nhwc with three channels to f32 nchw.
 void normalise_images(const core::Problem& problem, void* const* arguments);
 inline constexpr float dropout_rate = 0.1F;

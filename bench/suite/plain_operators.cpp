@@ -126,4 +126,22 @@ void per_channel_mul_backward(const core::Problem& problem, void* const* argumen
                     p[4]);
 }
 
+void gather(const core::Problem& problem, void* const* arguments) {
+  const auto* places = static_cast<const std::int32_t*>(arguments[0]);
+  const auto* table = static_cast<const float*>(arguments[1]);
+  auto* __restrict z = static_cast<float*>(arguments[2]);
+  for (std::int64_t i = 0; i < problem.dims[0]; ++i) z[i] = table[places[i]];
+}
+
+void embedding_backward(const core::Problem& problem, void* const* arguments) {
+  const auto* ids = static_cast<const std::int32_t*>(arguments[0]);
+  const auto* dz = static_cast<const float*>(arguments[2]);
+  auto* __restrict table = static_cast<float*>(arguments[3]);
+  const std::int64_t width = problem.dims[1];
+  std::fill_n(table, problem.tensors[3].dims[0] * width, 0.0F);
+  for (std::int64_t token = 0; token < problem.dims[0]; ++token) {
+    for (std::int64_t i = 0; i < width; ++i) table[ids[token] * width + i] += dz[token * width + i];
+  }
+}
+
 }  // namespace eltjit::bench::plain

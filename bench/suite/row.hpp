@@ -38,6 +38,8 @@ void add_type_rows(Rows& rows);
 void add_chain_rows(Rows& rows);
 void add_reduction_rows(Rows& rows);
 void add_extent_rows(Rows& rows);
+void add_window_rows(Rows& rows);
+void add_table_rows(Rows& rows);
 void add_overhead_rows(Rows& rows);
 void add_memory_rows(Rows& rows);
 // Each seed gives other problems.

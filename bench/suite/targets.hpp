@@ -30,6 +30,7 @@ inline constexpr const char* creation_name = "oneDNN creation";
 inline constexpr const char* constant_name = "constant kernel";
 inline constexpr const char* ordinary_name = "ordinary values";
 inline constexpr const char* uncrowded_name = "a round extent";
+inline constexpr const char* millisecond_name = "a millisecond";
 
 namespace targets {
 
@@ -60,6 +61,20 @@ inline constexpr Target crowded_transposes{"Transposes of 1,024² and 4,096², a
 inline constexpr Target bytes{"A 1080p image, and u8 add and min in L2, against the plain loop", 1, plain};
 inline constexpr Target threads_never_hurt{"run on all threads above 4 KiB, against one thread", 0.9,
                                            one_thread_name};
+inline constexpr Target pooling_mean{"Pooling, forward and backward, against oneDNN", 1.3, onednn_same_name,
+                                     mean};
+inline constexpr Target pooling_worst{pooling_mean.name, 0.9, onednn_same_name};
+inline constexpr Target depthwise_mean{"Depthwise convolutions, against oneDNN", 1.3, onednn_same_name, mean};
+inline constexpr Target depthwise_worst{depthwise_mean.name, 0.9, onednn_same_name};
+inline constexpr Target depthwise_backward{"Their gradients, against oneDNN", 1, onednn_same_name, mean};
+inline constexpr Target resizing{"Nearest and bilinear resizing, against oneDNN", 1, onednn_same_name, mean};
+inline constexpr Target stencil{"A five-point stencil, against the limit", 0.7, limit};
+inline constexpr Target table_rows{"Rows from a table, against the limit", 0.8, limit};
+inline constexpr Target indexed{"An embedding's gradient, and elements from a table, against the plain loop",
+                                1, plain};
+inline constexpr Target rarer_functions{"The inverse, hyperbolic and other rarer functions, against libmvec",
+                                        1.3, libmvec_name, mean};
+inline constexpr Target new_window{"A new 3x3 kernel, against a millisecond", 1, millisecond_name};
 inline constexpr Target cache_hit{"A cache hit, against oneDNN's cached creation", 50, creation_name};
 inline constexpr Target new_binary{"A new binary kernel, against oneDNN's JIT creation", 2, creation_name};
 

@@ -18,21 +18,33 @@
 using Floats = __m512;
 using Doubles = __m512d;
 #define LIBMVEC(operands, name) _ZGVeN16##operands##_##name##f
-#define LIBMVEC_F64(name) _ZGVeN8v_##name
+#define LIBMVEC_F64(operands, name) _ZGVeN8##operands##_##name
 #define SLEEF(name, bound) Sleef_##name##f16_##bound##avx512f
 #else
 using Floats = __m256;
 using Doubles = __m256d;
 #define LIBMVEC(operands, name) _ZGVdN8##operands##_##name##f
-#define LIBMVEC_F64(name) _ZGVdN4v_##name
+#define LIBMVEC_F64(operands, name) _ZGVdN4##operands##_##name
 #define SLEEF(name, bound) Sleef_##name##f8_##bound##avx2
 #endif
 
+// clang-format off
+#define UNARY_FUNCTIONS(X) \
+  X(tanh) X(exp) X(log) X(erf) X(sin) X(cos) X(log2) X(log10) X(exp2) X(tan) X(asin) X(acos) X(atan) \
+  X(sinh) X(cosh) X(asinh) X(acosh) X(atanh) X(erfc)
+#define BINARY_FUNCTIONS(X) X(pow) X(atan2) X(hypot)
+// clang-format on
+
 // glibc declares these only under -ffast-math.
+#define DECLARE_UNARY(name)        \
+  Floats LIBMVEC(v, name)(Floats); \
+  Doubles LIBMVEC_F64(v, name)(Doubles);
+#define DECLARE_BINARY(name)                \
+  Floats LIBMVEC(vv, name)(Floats, Floats); \
+  Doubles LIBMVEC_F64(vv, name)(Doubles, Doubles);
 extern "C" {
-Floats LIBMVEC(v, tanh)(Floats), LIBMVEC(v, exp)(Floats), LIBMVEC(v, log)(Floats), LIBMVEC(v, erf)(Floats),
-    LIBMVEC(v, sin)(Floats), LIBMVEC(v, cos)(Floats), LIBMVEC(vv, pow)(Floats, Floats);
-Doubles LIBMVEC_F64(tanh)(Doubles), LIBMVEC_F64(exp)(Doubles), LIBMVEC_F64(log)(Doubles);
+UNARY_FUNCTIONS(DECLARE_UNARY)
+BINARY_FUNCTIONS(DECLARE_BINARY)
 }
 
 namespace eltjit::bench {
@@ -55,11 +67,12 @@ void loop(void* const* arguments, std::size_t bytes) {
 }
 
 #if ELTJIT_WITH_LIBMVEC
-void pow_loop(void* const* arguments, std::size_t bytes) {
-  const auto* x = static_cast<const Floats*>(arguments[0]);
-  const auto* y = static_cast<const Floats*>(arguments[1]);
-  auto* z = static_cast<Floats*>(arguments[2]);
-  for (std::size_t i = 0; i < bytes / sizeof(Floats); ++i) z[i] = LIBMVEC(vv, pow)(x[i], y[i]);
+template <auto Call, class Vector = Floats>
+void binary_loop(void* const* arguments, std::size_t bytes) {
+  const auto* x = static_cast<const Vector*>(arguments[0]);
+  const auto* y = static_cast<const Vector*>(arguments[1]);
+  auto* z = static_cast<Vector*>(arguments[2]);
+  for (std::size_t i = 0; i < bytes / sizeof(Vector); ++i) z[i] = Call(x[i], y[i]);
 }
 
 Floats sigmoid_of(Floats x) { return 1.0F / (1.0F + LIBMVEC(v, exp)(-x)); }
@@ -72,19 +85,15 @@ Floats gelu_of(Floats x) {
 std::vector<Function> functions() {
   std::vector<Function> all;
 #if ELTJIT_WITH_LIBMVEC
-  all = {{Op::tanh, loop<LIBMVEC(v, tanh)>},
-         {Op::exp, loop<LIBMVEC(v, exp)>},
-         {Op::log, loop<LIBMVEC(v, log)>},
-         {Op::erf, loop<LIBMVEC(v, erf)>},
-         {Op::sin, loop<LIBMVEC(v, sin)>},
-         {Op::cos, loop<LIBMVEC(v, cos)>},
-         {Op::pow, pow_loop},
-         {Op::sigmoid, loop<sigmoid_of>},
+#define UNARY_ROWS(name) \
+  {Op::name, loop<LIBMVEC(v, name)>}, {Op::name, loop<LIBMVEC_F64(v, name), Doubles>, DType::f64},
+#define BINARY_ROWS(name)                     \
+  {Op::name, binary_loop<LIBMVEC(vv, name)>}, \
+      {Op::name, binary_loop<LIBMVEC_F64(vv, name), Doubles>, DType::f64},
+  all = {{Op::sigmoid, loop<sigmoid_of>},
          {Op::silu, loop<silu_of>},
          {Op::gelu, loop<gelu_of>},
-         {Op::tanh, loop<LIBMVEC_F64(tanh), Doubles>, DType::f64},
-         {Op::exp, loop<LIBMVEC_F64(exp), Doubles>, DType::f64},
-         {Op::log, loop<LIBMVEC_F64(log), Doubles>, DType::f64}};
+         UNARY_FUNCTIONS(UNARY_ROWS) BINARY_FUNCTIONS(BINARY_ROWS)};
 #endif
 #if ELTJIT_WITH_SLEEF && defined(__AVX2__)
   all.insert(all.end(), {{Op::tanh, loop<SLEEF(tanh, u10)>, DType::f32, "SLEEF u10"},

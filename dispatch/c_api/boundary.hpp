@@ -18,6 +18,7 @@ struct eltjit_program {
   std::uint64_t serial;  // Never reused.
   std::vector<eltjit::Value>
       values;  // An eltjit_value is {serial, index here}, or {a constant's kind, its bits}.
+  std::vector<eltjit::Table> tables{};  // Likewise for an eltjit_table.
 };
 
 struct eltjit_kernel {

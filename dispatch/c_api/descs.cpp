@@ -6,7 +6,7 @@ using namespace eltjit::c_api;
 
 namespace {
 
-static_assert(ELTJIT_F8_E5M2 == static_cast<int>(DType::f8_e5m2));
+static_assert(ELTJIT_U32 == static_cast<int>(DType::u32));
 static_assert(ELTJIT_DYNAMIC(3) == dynamic(3));
 static_assert(sizeof(eltjit_block) == sizeof(Block) && offsetof(eltjit_block, size) == offsetof(Block, size));
 
@@ -47,6 +47,16 @@ eltjit_status eltjit_desc_slice(const eltjit_desc* desc, int axis, int64_t start
 
 eltjit_status eltjit_desc_split(const eltjit_desc* desc, int axis, int64_t outer, eltjit_desc** copy) {
   return make_desc(copy, [&] { return desc_of(desc, "desc").split(axis, outer); });
+}
+
+eltjit_status eltjit_desc_pad(const eltjit_desc* desc, int axis, int64_t before, int64_t after,
+                              eltjit_desc** copy) {
+  return make_desc(copy, [&] { return desc_of(desc, "desc").pad(axis, before, after); });
+}
+
+eltjit_status eltjit_desc_window(const eltjit_desc* desc, int axis, int64_t size, int64_t stride,
+                                 int64_t dilation, eltjit_desc** copy) {
+  return make_desc(copy, [&] { return desc_of(desc, "desc").window(axis, size, stride, dilation); });
 }
 
 eltjit_status eltjit_desc_bind(const eltjit_desc* desc, size_t count, const int64_t* values,

@@ -38,6 +38,22 @@ Value value_of(const eltjit_program& program, const eltjit_value& value) {
   return program.values[payload];
 }
 
+std::vector<Value> values_of(const eltjit_program& program, std::size_t count, const eltjit_value* given,
+                             const char* name) {
+  std::vector<Value> values;
+  for (const eltjit_value& one : array(given, count, name)) values.push_back(value_of(program, one));
+  return values;
+}
+
+eltjit_status add_scatter(decltype(&Program::scatter) add, eltjit_program* program, const eltjit_desc* desc,
+                          std::size_t count, const eltjit_value* indices, const eltjit_value& value) {
+  return guarded([&] {
+    eltjit_program& held = required(program, "program");
+    (held.program.*add)(desc_of(desc, "desc"), values_of(held, count, indices, "indices"),
+                        value_of(held, value));
+  });
+}
+
 // Room comes first, so that a failed allocation adds nothing to the program.
 template <class Make>
 eltjit_status make_value(eltjit_program* program, eltjit_value* result, const Make& make) {
@@ -67,6 +83,34 @@ eltjit_status eltjit_program_input(eltjit_program* program, const eltjit_desc* d
   return make_value(program, value, [&] { return program->program.input(desc_of(desc, "desc")); });
 }
 
+eltjit_status eltjit_program_padded_input(eltjit_program* program, const eltjit_desc* desc,
+                                          eltjit_value outside, eltjit_value* value) {
+  return make_value(program, value, [&] {
+    return program->program.input(desc_of(desc, "desc"), value_of(*program, outside));
+  });
+}
+
+eltjit_status eltjit_program_table(eltjit_program* program, const eltjit_desc* desc, eltjit_table* table) {
+  return produce(table, [&] {
+    std::vector<Table>& tables = required(program, "program").tables;
+    tables.reserve(tables.size() + 1);
+    tables.push_back(program->program.table(desc_of(desc, "desc")));
+    return eltjit_table{{program->serial, tables.size() - 1}};
+  });
+}
+
+eltjit_status eltjit_program_at(eltjit_program* program, eltjit_table table, size_t count,
+                                const eltjit_value* indices, const eltjit_value* outside,
+                                eltjit_value* value) {
+  return make_value(program, value, [&] {
+    if (table.opaque[0] != program->serial || table.opaque[1] >= program->tables.size())
+      core::reject("the table belongs to another program");
+    const Table& held = program->tables[table.opaque[1]];
+    const std::vector<Value> values = values_of(*program, count, indices, "indices");
+    return outside == nullptr ? held.at(values) : held.at(values, value_of(*program, *outside));
+  });
+}
+
 eltjit_value eltjit_constant(float constant) { return {{a_float, std::bit_cast<std::uint32_t>(constant)}}; }
 
 eltjit_value eltjit_constant_double(double constant) {
@@ -86,11 +130,7 @@ eltjit_status eltjit_program_call(eltjit_program* program, eltjit_op op, size_t 
                                   const eltjit_value* operands, eltjit_value* value) {
   return make_value(program, value, [&] {
     core::check_arity(op_of(op), count);
-    std::vector<Value> values;
-    for (const eltjit_value& operand : array(operands, count, "operands")) {
-      values.push_back(value_of(*program, operand));
-    }
-    return call(op_of(op), values);
+    return call(op_of(op), values_of(*program, count, operands, "operands"));
   });
 }
 
@@ -135,6 +175,23 @@ eltjit_status eltjit_program_output(eltjit_program* program, const eltjit_desc* 
 
 eltjit_status eltjit_program_sum(eltjit_program* program, const eltjit_desc* desc, eltjit_value value) {
   return add_result(&Program::sum, program, desc, value);
+}
+
+eltjit_status eltjit_program_scatter_add(eltjit_program* program, const eltjit_desc* desc, size_t count,
+                                         const eltjit_value* indices, eltjit_value value) {
+  return add_scatter(&Program::scatter_add, program, desc, count, indices, value);
+}
+
+eltjit_status eltjit_program_scatter(eltjit_program* program, const eltjit_desc* desc, size_t count,
+                                     const eltjit_value* indices, eltjit_value value) {
+  return add_scatter(&Program::scatter, program, desc, count, indices, value);
+}
+
+eltjit_status eltjit_program_require(eltjit_program* program, eltjit_value condition, const char* message) {
+  return guarded([&] {
+    eltjit_program& held = required(program, "program");
+    held.program.require(value_of(held, condition), &required(message, "message"));
+  });
 }
 
 eltjit_status eltjit_gradient(const eltjit_program* program, size_t count, const int* inputs,

@@ -28,8 +28,13 @@ inline constexpr std::int64_t first_slot = INT64_MIN + 256;
 /// The highest rank of a tensor.
 inline constexpr int max_rank = 8;
 
-/// How an element is stored. Those of f64, s32, s64 and boolean are values of that type, and the rest of f32.
-enum class DType : std::uint8_t { f32, bf16, f16, s8, u8, f64, s32, s64, boolean, f8_e4m3, f8_e5m2 };
+/// How an element is stored. Those of f64, s32, s64 and boolean are values of that type; those of s16 and u16
+/// are values of s32, those of u32 of s64, and the rest of f32.
+enum class DType : std::uint8_t {
+  // clang-format off
+  f32, bf16, f16, s8, u8, f64, s32, s64, boolean, f8_e4m3, f8_e5m2, s16, u16, u32,
+  // clang-format on
+};
 
 /// Stands for an extent, a stride or a slice's start that is value `k`, from 0 to 15, of a kernel's last
 /// argument.
@@ -97,6 +102,12 @@ class ELTJIT_API Desc {
   Desc slice(int axis, std::int64_t start, std::int64_t count) const;
   /// The same elements with an axis as two, of extents `outer` and the rest.
   Desc split(int axis, std::int64_t outer) const;
+
+  /// A longer axis, whose new elements are in no memory. For inputs only.
+  Desc pad(int axis, std::int64_t before, std::int64_t after) const;
+
+  /// The axis counts the windows that fit, and a new last axis the places within one. For inputs only.
+  Desc window(int axis, std::int64_t size, std::int64_t stride = 1, std::int64_t dilation = 1) const;
   /// The constant `Desc` in which each `dynamic(k)` is `values[k]`.
   Desc bind(std::span<const std::int64_t> values) const;
   /// The same, from braces.
@@ -113,7 +124,7 @@ class ELTJIT_API Desc {
   const Dims& strides() const noexcept { return strides_; }
   /// The inner blocks, outermost first.
   std::span<const Block> blocks() const noexcept { return {blocks_.data(), block_count_}; }
-  /// The size to allocate, with padding and gaps; of a slice, the whole tensor's. An error if it is unbound.
+  /// The size to allocate, with padding and gaps; of a view, the whole tensor's. An error if it is unbound.
   std::size_t bytes() const {
     if (slots_ != 0) refuse_unbound();
     return bytes_;
@@ -122,7 +133,8 @@ class ELTJIT_API Desc {
   bool operator==(const Desc& other) const noexcept {
     static_assert(std::has_unique_object_representations_v<Desc>, "the members must leave no padding");
     return std::memcmp(this, &other, offsetof(Desc, view_)) == 0 &&
-           (has_view_ == 0 || std::memcmp(&view_, &other.view_, sizeof(View)) == 0);
+           (has_view_ == 0 || (std::memcmp(&view_, &other.view_, sizeof(View)) == 0 &&
+                               std::memcmp(&windows_, &other.windows_, sizeof(Windows)) == 0));
   }
 
  private:
@@ -148,6 +160,23 @@ class ELTJIT_API Desc {
     std::uint32_t open_axes;  // Blocked axes that a slice ends early, so that their padding is not its own.
   };
 
+  // A pad, a window, or a slice after one of those.
+  struct Step {
+    enum Kind : std::uint16_t { pad, window, slice };
+    std::int64_t extent;         // Of the axis, before this step.
+    std::int64_t first, second;  // The call's numbers, in order.
+    std::int32_t dilation;
+    std::uint16_t axis;
+    Kind kind;
+  };
+
+  // What only padded and windowed tensors have. Their `view_` and blocks are the whole tensor's.
+  struct Windows {
+    Dims whole_dims, whole_strides;
+    std::array<Step, 10> steps;
+    std::size_t count;
+  };
+
   [[noreturn]] void refuse_unbound() const;
 
   std::uint64_t hash_ = 0;  // Of all that follows, so that a cache lookup hashes nothing.
@@ -162,12 +191,13 @@ class ELTJIT_API Desc {
   std::int8_t first_axis_ = no_axis;  // From at_axis.
   std::uint16_t letters_ = 0;         // Of a named tag: one bit each for n, c, d, h and w.
   View view_{};
+  Windows windows_{};
 };
 
-// Whether it is only a part of the tensor that its pointer points to.
+// Whether it is only a part of the tensor that its pointer points to, or has padding or windows.
 inline bool detail::is_slice(const Desc& desc) noexcept {
   const Desc::View& view = desc.view_;
-  std::int64_t any = view.left_out | view.cut_count | view.open_axes;
+  std::int64_t any = view.left_out | view.cut_count | view.open_axes | static_cast<int>(desc.windows_.count);
   for (const std::int64_t phase : view.phases) any |= phase;
   return any != 0;
 }

@@ -154,7 +154,8 @@ inline dnnl::memory::desc to_dnnl(const Desc& desc) {
   };
   static_cast<void>(desc.bytes());  // Refuses one that is not bound.
   if (detail::is_slice(desc))
-    throw refuse("this is a slice; convert the whole tensor, and take its submemory_desc");
+    throw refuse(
+        "this is a slice, or has pad or window; convert the whole tensor, and take its submemory_desc");
   if (desc.dims().empty()) return to_dnnl(Desc(desc.type(), {1}));
   const dnnl::memory::data_type type = detail::type_to_dnnl(desc.type());
   const dnnl::memory::dims dims(desc.dims().begin(), desc.dims().end());

@@ -30,12 +30,14 @@ ELTJIT_API const char* eltjit_last_error(void);
 
 // ---- Tensors ----
 
-/// How an element is stored. Those of f64, s32, s64 and boolean are values of that type, and the rest of f32.
+/// How an element is stored. Those of f64, s32, s64 and boolean are values of that type; those of s16 and u16
+/// are values of s32, those of u32 of s64, and the rest of f32.
 typedef int eltjit_dtype;
 enum {
   // clang-format off
   ELTJIT_F32, ELTJIT_BF16, ELTJIT_F16, ELTJIT_S8, ELTJIT_U8,
-  ELTJIT_F64, ELTJIT_S32, ELTJIT_S64, ELTJIT_BOOLEAN, ELTJIT_F8_E4M3, ELTJIT_F8_E5M2
+  ELTJIT_F64, ELTJIT_S32, ELTJIT_S64, ELTJIT_BOOLEAN, ELTJIT_F8_E4M3, ELTJIT_F8_E5M2,
+  ELTJIT_S16, ELTJIT_U16, ELTJIT_U32
   // clang-format on
 };
 
@@ -87,6 +89,14 @@ ELTJIT_API eltjit_status eltjit_desc_slice(const eltjit_desc* desc, int axis, in
 /// The same elements with an axis as two, of extents `outer` and the rest.
 ELTJIT_API eltjit_status eltjit_desc_split(const eltjit_desc* desc, int axis, int64_t outer,
                                            eltjit_desc** copy);
+/// A longer axis, whose new elements are in no memory. For inputs only.
+ELTJIT_API eltjit_status eltjit_desc_pad(const eltjit_desc* desc, int axis, int64_t before, int64_t after,
+                                         eltjit_desc** copy);
+
+/// The axis counts the windows that fit, and a new last axis the places within one. For inputs only.
+ELTJIT_API eltjit_status eltjit_desc_window(const eltjit_desc* desc, int axis, int64_t size, int64_t stride,
+                                            int64_t dilation, eltjit_desc** copy);
+
 /// The constant descriptor in which each `ELTJIT_DYNAMIC(k)` is `values[k]`, of `count` values.
 ELTJIT_API eltjit_status eltjit_desc_bind(const eltjit_desc* desc, size_t count, const int64_t* values,
                                           eltjit_desc** copy);
@@ -113,7 +123,9 @@ enum {
   ELTJIT_OP_BIT_AND, ELTJIT_OP_BIT_OR, ELTJIT_OP_BIT_XOR, ELTJIT_OP_BIT_NOT,
   ELTJIT_OP_SHIFT_LEFT, ELTJIT_OP_SHIFT_RIGHT,
   ELTJIT_OP_POW, ELTJIT_OP_SIN, ELTJIT_OP_COS, ELTJIT_OP_EXPM1, ELTJIT_OP_LOG1P, ELTJIT_OP_ELU, ELTJIT_OP_MISH,
-  ELTJIT_OP_LOG2, ELTJIT_OP_LOG10
+  ELTJIT_OP_LOG2, ELTJIT_OP_LOG10, ELTJIT_OP_EXP2, ELTJIT_OP_TAN, ELTJIT_OP_ASIN, ELTJIT_OP_ACOS,
+  ELTJIT_OP_ATAN, ELTJIT_OP_ATAN2, ELTJIT_OP_SINH, ELTJIT_OP_COSH, ELTJIT_OP_ASINH, ELTJIT_OP_ACOSH,
+  ELTJIT_OP_ATANH, ELTJIT_OP_ERFC, ELTJIT_OP_HYPOT, ELTJIT_OP_FMOD, ELTJIT_OP_COPYSIGN
   // clang-format on
 };
 
@@ -151,6 +163,25 @@ ELTJIT_API eltjit_status eltjit_program_create(eltjit_program** program);
 /// Adds an input, and gives its elements.
 ELTJIT_API eltjit_status eltjit_program_input(eltjit_program* program, const eltjit_desc* desc,
                                               eltjit_value* value);
+/// The same, where the elements that `eltjit_desc_pad` adds read as `outside` and not as 0.
+ELTJIT_API eltjit_status eltjit_program_padded_input(eltjit_program* program, const eltjit_desc* desc,
+                                                     eltjit_value outside, eltjit_value* value);
+
+/// An input that is read at computed indices. Copy it freely; it needs no freeing.
+typedef struct eltjit_table {
+  uint64_t opaque[2];  ///< Not for the caller.
+} eltjit_table;
+
+/// Adds such an input. It takes no part in broadcasting.
+ELTJIT_API eltjit_status eltjit_program_table(eltjit_program* program, const eltjit_desc* desc,
+                                              eltjit_table* table);
+
+/// The element at `count` indices. One that is outside its axis gives `*outside`; if that pointer is null, it
+/// is an error of `eltjit_kernel_run`.
+ELTJIT_API eltjit_status eltjit_program_at(eltjit_program* program, eltjit_table table, size_t count,
+                                           const eltjit_value* indices, const eltjit_value* outside,
+                                           eltjit_value* value);
+
 /// A constant, usable in any program.
 ELTJIT_API eltjit_value eltjit_constant(float constant);
 /// Constants that keep their precision until they take the type of another operand.
@@ -187,6 +218,21 @@ ELTJIT_API eltjit_status eltjit_program_output(eltjit_program* program, const el
 /// Adds an output that sums `value` over every axis on which `desc` has extent 1.
 ELTJIT_API eltjit_status eltjit_program_sum(eltjit_program* program, const eltjit_desc* desc,
                                             eltjit_value value);
+/// Adds an output that starts as zeros, and gets each point's `value` added at that point's `count` indices.
+ELTJIT_API eltjit_status eltjit_program_scatter_add(eltjit_program* program, const eltjit_desc* desc,
+                                                    size_t count, const eltjit_value* indices,
+                                                    eltjit_value value);
+
+/// Adds an output of which only the named elements are written. Among points with equal indices, the last in
+/// row-major order wins.
+ELTJIT_API eltjit_status eltjit_program_scatter(eltjit_program* program, const eltjit_desc* desc,
+                                                size_t count, const eltjit_value* indices,
+                                                eltjit_value value);
+
+/// Makes a run fail with this message, before it writes, if the condition is false at any point.
+ELTJIT_API eltjit_status eltjit_program_require(eltjit_program* program, eltjit_value condition,
+                                                const char* message);
+
 /// The backward program. Its inputs are those of `program`, then a gradient for each of its outputs and
 /// sums. Its outputs are the gradients of the `count` chosen `inputs`.
 ELTJIT_API eltjit_status eltjit_gradient(const eltjit_program* program, size_t count, const int* inputs,

@@ -11,7 +11,9 @@
 #include <initializer_list>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace eltjit {
@@ -59,7 +61,8 @@ enum class Op : std::uint8_t {
   trunc, ceil, sign, floor_div, mod,
   bit_and, bit_or, bit_xor, bit_not, shift_left, shift_right,
   pow, sin, cos, expm1, log1p, elu, mish,
-  log2, log10,
+  log2, log10, exp2, tan, asin, acos, atan, atan2, sinh, cosh, asinh, acosh, atanh, erfc, hypot, fmod,
+  copysign,
   gelu_erf = gelu,
   // clang-format on
 };
@@ -96,6 +99,41 @@ class Value {
   std::uint64_t bits_ = 0;
 };
 
+namespace detail {
+
+// One integer for each axis of a tensor: from braces, or from any contiguous range of Values.
+class IndexList {
+ public:
+  IndexList(const std::initializer_list<Value>& indices) : indices_(indices.begin(), indices.size()) {}
+
+  template <class Range>
+  requires std::convertible_to<const Range&, std::span<const Value>> IndexList(const Range& indices)
+      : indices_(indices) {}
+
+  std::span<const Value> indices() const noexcept { return indices_; }
+
+ private:
+  std::span<const Value> indices_;
+};
+
+}  // namespace detail
+
+/// An input that is read at computed indices. It takes no part in broadcasting.
+class ELTJIT_API Table {
+ public:
+  /// The element at these indices. One that is outside 0 to extent - 1 is an error of `Kernel::run`.
+  Value at(const detail::IndexList& indices) const;
+
+  /// The same, but such an index gives `outside`, in the type of the table's values.
+  Value at(const detail::IndexList& indices, const Value& outside) const;
+
+ private:
+  friend class Program;
+  explicit Table(Value input) : input_(std::move(input)) {}
+
+  Value input_;
+};
+
 /// An expression graph over tensors. Build it on one thread at a time.
 class ELTJIT_API Program {
  public:
@@ -110,6 +148,12 @@ class ELTJIT_API Program {
 
   /// Adds an input, and returns its elements.
   Value input(const Desc& desc);
+
+  /// The same, where the elements that `Desc::pad` adds read as `outside` and not as 0.
+  Value input(const Desc& desc, const Value& outside);
+
+  /// Adds an input that is read at computed indices.
+  Table table(const Desc& desc);
   /// The s64 index of each point along an axis of the iteration space. A negative axis counts from the end.
   Value index(int axis);
   /// An f32 in [0, 1) that depends only on the integer `seed` and on the point's row-major position.
@@ -118,6 +162,16 @@ class ELTJIT_API Program {
   void output(const Desc& desc, const Value& value);
   /// Adds an output that sums `value` over every axis on which `desc` has extent 1.
   void sum(const Desc& desc, const Value& value);
+
+  /// Adds an output that starts as zeros, and gets each point's `value` added at that point's indices.
+  void scatter_add(const Desc& desc, const detail::IndexList& indices, const Value& value);
+
+  /// Adds an output of which only the named elements are written. Among points with equal indices, the last
+  /// in row-major order wins.
+  void scatter(const Desc& desc, const detail::IndexList& indices, const Value& value);
+
+  /// Makes `Kernel::run` fail with this message, before it writes, if the condition is false at any point.
+  void require(const Value& condition, std::string_view message);
 
  private:
   friend struct detail::ProgramAccess;
@@ -248,6 +302,31 @@ inline Value pow(const Value& x, const Value& y) { return call(Op::pow, {x, y});
 inline Value sin(const Value& x) { return call(Op::sin, {x}); }
 /// The cosine.
 inline Value cos(const Value& x) { return call(Op::cos, {x}); }
+/// The tangent.
+inline Value tan(const Value& x) { return call(Op::tan, {x}); }
+/// The inverses of those three.
+inline Value asin(const Value& x) { return call(Op::asin, {x}); }
+inline Value acos(const Value& x) { return call(Op::acos, {x}); }
+inline Value atan(const Value& x) { return call(Op::atan, {x}); }
+/// The angle of the point (x, y), from -pi to pi.
+inline Value atan2(const Value& y, const Value& x) { return call(Op::atan2, {y, x}); }
+/// The hyperbolic sine and cosine.
+inline Value sinh(const Value& x) { return call(Op::sinh, {x}); }
+inline Value cosh(const Value& x) { return call(Op::cosh, {x}); }
+/// The inverses of the hyperbolic functions.
+inline Value asinh(const Value& x) { return call(Op::asinh, {x}); }
+inline Value acosh(const Value& x) { return call(Op::acosh, {x}); }
+inline Value atanh(const Value& x) { return call(Op::atanh, {x}); }
+/// 1 - erf(x), accurate where that is small.
+inline Value erfc(const Value& x) { return call(Op::erfc, {x}); }
+/// 2 to the x.
+inline Value exp2(const Value& x) { return call(Op::exp2, {x}); }
+/// sqrt(x * x + y * y), whose squares neither overflow nor vanish.
+inline Value hypot(const Value& x, const Value& y) { return call(Op::hypot, {x, y}); }
+/// C's remainder, with the sign of x. An integer divisor of 0 gives 0.
+inline Value fmod(const Value& x, const Value& y) { return call(Op::fmod, {x, y}); }
+/// The magnitude of x with the sign of y.
+inline Value copysign(const Value& x, const Value& y) { return call(Op::copysign, {x, y}); }
 /// exp(x) - 1, accurate near 0.
 inline Value expm1(const Value& x) { return call(Op::expm1, {x}); }
 /// log(1 + x), accurate near 0.

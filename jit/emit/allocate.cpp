@@ -50,6 +50,8 @@ class Allocator {
       } else if (instruction.primitive == Primitive::variable ||
                  instruction.primitive == Primitive::current) {
         copy(step.id, instruction.operands[0]);
+      } else if (instruction.primitive == Primitive::park) {
+        park(step.id, instruction.operands[0]);
       } else if (!has_home(step.id)) {
         emit(step.id);
       }
@@ -89,14 +91,18 @@ class Allocator {
     taken_ &= ~only(reg);
   }
 
+  void spill(std::int32_t id, int reg) {
+    if (free_slots_.empty()) free_slots_.push_back(spills_.slots++);
+    values_[id].home = {Kind::spill_slot, free_slots_.back()};
+    free_slots_.pop_back();
+    machine_.spill(values_[id].home, reg);
+  }
+
   void evict(int reg) {
     const std::int32_t id = holders_[reg];
     if (!has_home(id) && !is_dead(id)) {
-      if (free_slots_.empty()) free_slots_.push_back(spills_.slots++);
-      values_[id].home = {Kind::spill_slot, free_slots_.back()};
-      free_slots_.pop_back();
       if (skip_.select < 0) ++spills_.values;
-      machine_.spill(values_[id].home, reg);
+      spill(id, reg);
     }
     drop(reg);
   }
@@ -160,12 +166,13 @@ class Allocator {
   }
 
   // Interleaved vectors use a constant in turn. Where a register is to spare, one load serves them all.
+  // Neighbouring windows use a load within a few rounds of that.
   bool is_worth_loading(std::int32_t id) const {
     const Uses::Step& step = uses_.steps[at_];
     const std::array<std::int32_t, 3>& operands = code_[step.id].operands;
     const std::int32_t next_use = step.next_uses[std::ranges::find(operands, id) - operands.begin()];
     const RegisterSet free = vectors_ & ~taken_;
-    return next_use <= at_ + 2 && (free & (free - 1)) != 0;
+    return next_use <= at_ + (code_[id].is_steady ? 24 : 2) && (free & (free - 1)) != 0;
   }
 
   // For a result that needs an operand's register: a dead one's, one whose value is in memory too, or a copy.
@@ -191,8 +198,10 @@ class Allocator {
     const Form form = form_of(instruction);
     std::array<std::int32_t, 3> ids = instruction.operands;
     const int memory_slot = choose_memory_operand(ids, form);
-    const std::int32_t in_memory =
-        memory_slot < 0 || is_worth_loading(ids[memory_slot]) ? -1 : ids[memory_slot];
+    const bool is_steered = instruction.bytes != 0 && uses_.is_value(ids[2]);
+    const std::int32_t in_memory = is_steered                                              ? ids[2]
+                                   : memory_slot < 0 || is_worth_loading(ids[memory_slot]) ? -1
+                                                                                           : ids[memory_slot];
     RegisterSet locked = 0;
     for (const std::int32_t operand : ids) {
       if (operand >= 0 && registers_[operand] >= 0) locked |= only(registers_[operand]);
@@ -203,7 +212,9 @@ class Allocator {
       if (ids[slot] != in_memory) bring(ids[slot], locked);
       operands[slot] = ids[slot] == in_memory ? values_[in_memory].home : in_register(ids[slot]);
     }
-    if (instruction.bytes != 0) operands[2] = {Kind::tensor, instruction.pointer, instruction.offset};
+    if (instruction.bytes != 0)
+      operands[2] = {Kind::tensor, instruction.pointer, instruction.offset,
+                     is_steered ? operands[2].index : -1};
 
     pass_operands(in_memory);
     const bool has_result = !is_write(instruction.primitive);
@@ -225,6 +236,13 @@ class Allocator {
     if (!is_free) machine_.copy(reg, from);
     hold(id, reg);
     if (is_in_memory && is_dead(source)) release(source);
+  }
+
+  void park(std::int32_t id, std::int32_t offsets) {
+    RegisterSet locked = 0;
+    bring(offsets, locked);
+    spill(id, registers_[offsets]);
+    pass_operands(-1);
   }
 
   // Throughout its loop, a variable is either pinned or else in its spill slot.

@@ -36,8 +36,12 @@ Frame::Frame(Assembler& assembler, const Routine& routine, const Pass& pass, con
       aligned_bytes_(pass.scratch_bytes) {
   unused_.reserve(12);
   unused_ = {Name::R15, Name::R14, Name::R13, Name::R12, Name::RBX, Name::R10};
+  TensorSet arguments = 0;  // Those that the routine reads, or has a view of.
+  for_each_member(routine.tensors, [&](int tensor) {
+    if (pass.tensors[tensor].is_argument()) arguments |= only(pass.tensors[tensor].argument);
+  });
   for (int index = 0; index < std::ssize(argument_registers); ++index) {
-    if (index < parameters.tensors && contains(routine.tensors, index)) {
+    if (contains(arguments, index)) {
       pointers_[index].reg = argument_registers[index];
     } else {
       unused_.push_back(argument_registers[index]);
@@ -105,7 +109,11 @@ Xbyak::Address Frame::address(const Operand& operand) {
       offset = a_.add_constant(routine_.code.lanes_of(routine_.code.instructions()[operand.index]));
     return a_.ptr[Reg64(constants_) + offset];
   }
-  const auto [tensor, displacement] = routine_.pointer(operand.index);
+  const Pointer named = routine_.pointer(operand.index);
+  if (operand.parked >= 0)
+    return steered(address({operand.kind, operand.index, operand.offset}), named, operand.parked);
+  const int tensor = named.tensor;
+  const Size displacement = named.displacement;
   if (tensor == Pointer::to_number) return a_.ptr[a_.rbp + numbers_.word_of(displacement)];
   const Word& pointer = pointers_[tensor];
   if (contains(counters_, tensor)) return a_.ptr[a_.rbp + pointer.offset];
@@ -125,6 +133,27 @@ Xbyak::Address Frame::address(const Operand& operand) {
   const std::int64_t near = fits_32_bits(offset.constant_part()) ? offset.constant_part() : 0;
   load(a_.r11, offset - near);
   return a_.ptr[base + a_.r11 + static_cast<std::size_t>(near)];
+}
+
+// A skipped access goes to the red zone below the stack pointer, which holds nothing.
+Xbyak::Address Frame::steered(const Xbyak::Address& unmoved, const Pointer& pointer, int slot) {
+  Xbyak::RegExp place = unmoved.getRegExp();
+  if (place.getIndex().getBit() != 0) {
+    a_.lea(a_.rax, unmoved);
+    place = a_.rax;
+  }
+  const int within = pointer.lane * pointer.offset_bytes % a_.vector_bytes();
+  const Xbyak::RegExp offset = address({Operand::Kind::spill_slot, slot}).getRegExp() + within;
+  const bool is_wide = pointer.offset_bytes == 8;
+  is_wide ? a_.mov(a_.r11, a_.qword[offset]) : a_.movsxd(a_.r11, a_.dword[offset]);
+  place = place + a_.r11 * unit_of(pass_.tensors[pointer.tensor]);
+  if (!pointer.may_skip) return a_.ptr[place];
+
+  is_wide ? a_.cmp(a_.r11, 1) : a_.cmp(a_.r11d, 1);  // Only the lowest integer overflows.
+  a_.lea(a_.r11, a_.ptr[place]);
+  a_.lea(a_.rax, a_.ptr[a_.rsp - 128]);
+  a_.cmovo(a_.r11, a_.rax);
+  return a_.ptr[a_.r11];
 }
 
 void Frame::advance(int tensor, Size bytes) {
@@ -312,14 +341,18 @@ void Frame::emit_pointers() {
   }
   for_each_member(routine_.tensors & ~scratch_, [&](int index) {
     const Tensor& tensor = pass_.tensors[index];
-    if (!tensor.is_argument() || index >= std::ssize(argument_registers)) {
-      if (tensor.kind == Tensor::Kind::counter) {
-        a_.xor_(a_.r11d, a_.r11d);
-      } else {
-        a_.mov(a_.r11, tensor.is_argument() ? a_.qword[a_.rax + 8 * index] : stack_word(spare_word_));
-      }
-      with(pointers_[index], [&](const Xbyak::Operand& pointer) { a_.mov(pointer, a_.r11); });
+    if (tensor.argument == index && index < std::ssize(argument_registers)) return;
+    if (tensor.is_argument()) {
+      with_argument(a_, tensor.argument, [&](const Xbyak::Operand& pointer) { a_.mov(a_.r11, pointer); });
+    } else {
+      tensor.kind == Tensor::Kind::counter ? a_.xor_(a_.r11d, a_.r11d)
+                                           : a_.mov(a_.r11, stack_word(spare_word_));
     }
+    with(pointers_[index], [&](const Xbyak::Operand& pointer) { a_.mov(pointer, a_.r11); });
+  });
+  // Only now, since a view starts from its argument as that was given.
+  for_each_member(routine_.tensors & ~scratch_, [&](int index) {
+    const Tensor& tensor = pass_.tensors[index];
     advance(index, tensor.place + tensor.origin * unit_of(tensor));
   });
 }

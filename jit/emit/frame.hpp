@@ -82,6 +82,7 @@ class Frame {
   void with(const Word& word, Emit emit);
   Xbyak::Address stack_word(std::int32_t offset) const { return a_.qword[a_.rbp + offset]; }
   void load(const Xbyak::Reg64& reg, Size size);
+  Xbyak::Address steered(const Xbyak::Address& unmoved, const Pointer& pointer, int slot);
   void advance(int tensor, Size bytes);
   void advance_by_trips(const Scope& scope, TensorSet tensors, std::int64_t sign);
   void compute_trip(const Scope& scope, std::int32_t step, bool rounds_up);

@@ -94,6 +94,8 @@ void encode_conversion(Assembler& a, const Instruction& instruction, const Argum
     case conversion(s64, f64): return a.vcvtqq2pd(result, value);
     case conversion(bf16, f32): a.vpmovzxwd(result, value); return a.vpslld(result, result, 16);
     case conversion(f16, f32): return a.vcvtph2ps(result, value);
+    case conversion(s16, s32): return a.vpmovsxwd(result, value);
+    case conversion(u16, s32): return a.vpmovzxwd(result, value);
     case conversion(s8, s16): return a.vpmovsxbw(result, value);
     case conversion(s8, s32): return a.vpmovsxbd(result, value);
     case conversion(u8, u16): return a.vpmovzxbw(result, value);

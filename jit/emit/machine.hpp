@@ -17,8 +17,9 @@ struct Operand {
   enum class Kind : std::uint8_t { none, in_register, tensor, spill_slot, constant };
 
   Kind kind = Kind::none;
-  std::int32_t index = 0;   // Of the register, the pointer, the slot, or the constant's instruction.
-  std::int64_t offset = 0;  // From a pointer, in bytes.
+  std::int32_t index = 0;    // Of the register, the pointer, the slot, or the constant's instruction.
+  std::int64_t offset = 0;   // From a pointer, in bytes.
+  std::int32_t parked = -1;  // The spill slot of the offsets that move the pointer, if any do.
 
   bool is_in_memory() const { return kind > Kind::in_register; }
 };

@@ -21,6 +21,11 @@ void emit_sum(Assembler& a, Size size, const Quotients& quotients) {
 }
 
 void emit_division(Assembler& a, std::uint64_t divisor) {
+  if (divisor == 1) {
+    a.xor_(a.eax, a.eax);
+    a.test(a.r11, a.r11);
+    return a.cmovs(a.r11, a.rax);
+  }
   if (std::has_single_bit(divisor)) return a.shr(a.r11, std::countr_zero(divisor));
   a.push(a.rdx);
   a.mov(a.rax, a.r11);
@@ -56,14 +61,14 @@ std::int32_t Numbers::word_of(Size size) {
     if (term.coefficient == 1 && term.factors().size() == 1 && quotients_.contains(term.monomial[0]))
       return entry->second = quotients_[term.monomial[0]];
   }
-  in_order_.push_back({size, 1, entry->second = new_word()});
+  in_order_.push_back({size, 0, entry->second = new_word()});
   return entry->second;
 }
 
 void Numbers::emit() {
   for (const Entry& entry : in_order_) {
     emit_sum(a_, entry.size, quotients_);
-    if (entry.divisor != 1) emit_division(a_, entry.divisor);
+    if (entry.divisor != 0) emit_division(a_, entry.divisor);
     a_.mov(a_.qword[a_.rbp + entry.word], a_.r11);
   }
 }

@@ -31,7 +31,7 @@ class Numbers {
  private:
   struct Entry {
     Size size;
-    std::int64_t divisor;
+    std::int64_t divisor;  // Of a quotient, and else 0.
     std::int32_t word;
   };
 

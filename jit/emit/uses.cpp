@@ -62,8 +62,10 @@ void Uses::find_next_uses() {
     value.defined = position;
     // A load may wait for its one user, but not past a store or into a loop.
     if (is_marker(instruction.primitive) || is_write(instruction.primitive)) run_end = position;
-    if (instruction.primitive == Primitive::load && counts_[step.id] == 1 && value.next_use < run_end &&
-        can_wait_for(step.id, value.next_use)) {
+    const bool waits = instruction.primitive == Primitive::load && counts_[step.id] == 1 &&
+                       value.next_use < run_end && !is_value(instruction.operands[2]) &&
+                       can_wait_for(step.id, value.next_use);
+    if (waits || instruction.is_steady) {
       value.home = {Operand::Kind::tensor, instruction.pointer, instruction.offset};
     }
     for (int slot = 0; slot < 3; ++slot) {
@@ -84,13 +86,16 @@ void Uses::find_next_uses() {
 Uses::Invariants Uses::invariants(std::int32_t position, bool opmasks) {
   Invariants found;
   int live = 0;
-  const auto takes_register = [&](std::int32_t id) { return values[id].home.kind == Operand::Kind::none; };
+  const auto takes_register = [&](std::int32_t id) {
+    return values[id].home.kind == Operand::Kind::none && code_[id].primitive != Primitive::park;
+  };
   for (auto step = steps.begin() + position + 1; code_[step->id].primitive != Primitive::leave; ++step) {
     const Instruction& instruction = code_[step->id];
     const auto& operands = instruction.operands;
     for (int slot = 0; slot < 3; ++slot) {
       const std::int32_t operand = operands[slot];
-      if (!is_value(operand) || is_opmask(operand) != opmasks) continue;
+      if (!is_value(operand) || is_opmask(operand) != opmasks || code_[operand].primitive == Primitive::park)
+        continue;
       if (values[operand].defined > position) {
         const bool is_repeated = std::ranges::find(operands, operand) != operands.begin() + slot;
         if (takes_register(operand) && step->next_uses[slot] == never && !is_repeated) --live;

@@ -28,11 +28,11 @@ Vec Access::to_stored(std::span<const Vec> lanes) const {
 // Only 64-bit lanes have a high half, and only where there are places for it.
 Vec Access::value_of(Vec low, Vec high) const {
   if (high) return pair(low, high);
-  return type_ == DType::boolean ? convert_value(low, mask_type(lane_size_)) : low;
+  return value_of_lanes(type_, low);
 }
 
 Vec Access::lanes_of(Vec value) const {
-  if (lane_size_ >= 4) value = storable(value, type_);
+  if (lane_size_ >= 4) value = lanes_of_value(type_, storable(value, type_));
   return is_mask(value.type) ? convert_value(value, integer_type(lane_size_)) : value;
 }
 
@@ -53,6 +53,13 @@ void Access::store(std::span<const Place> places, std::span<const Vec> values) {
   if (size_ < 8) return mover_.store(places, to_stored(std::span(lanes).first(values.size())));
   for (int half = 0; half < 2 && !half_of(places, half).empty(); ++half)
     mover_.store(half_of(places, half), lanes[0].half(half));
+}
+
+void Access::add_in_turn(std::span<const Place> places, Vec value) {
+  for (int lane = 0; lane < std::ssize(places); ++lane) {
+    const Vec so_far = mover_.load(places.subspan(lane, 1), {}).as(stored_);
+    mover_.store_run(places[lane], 1, so_far + value.half(lane / lanes_), lane % lanes_);
+  }
 }
 
 void Access::store_zeros(Place first, std::int64_t count) {

@@ -22,6 +22,9 @@ class Access {
   // `places` has the lanes of all `values` in turn; all but the last value are full.
   void store(std::span<const Place> places, std::span<const Vec> values);
   void store_zeros(Place first, std::int64_t count);
+
+  // Adds each lane to its element, one after another, so places may be equal. The type is a value type.
+  void add_in_turn(std::span<const Place> places, Vec value);
   // How many values one store can take.
   int packing() const { return code_.lane_bytes() == 4 && size_ < 4 ? 4 / size_ : 1; }
 

@@ -19,6 +19,7 @@ Geometry::Geometry(RoutineBuilder& builder, const TileShape& shape)
 Place Geometry::place_of(const Port& port, std::int64_t row, std::int64_t column) const {
   const Tensor& tensor = tensors[port.tensor];
   Size offset = start[port.tensor] + nest.loops.back().strides[port.tensor] * column;
+  if (port.access != nullptr) offset += port.access->shift;
   if (port.layer != 0) offset += tensor.pitch * port.layer;
   for (std::size_t loop = extents.size() - 1; row != 0; row /= extents[loop]) {
     --loop;

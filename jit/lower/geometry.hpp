@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jit/lower/access.hpp"
+#include "jit/lower/borders.hpp"
 #include "jit/plan/plan.hpp"
 
 #include <optional>
@@ -16,6 +17,7 @@ struct TileShape {
   std::span<const std::int64_t> extents;  // Along each of the nest's loops.
   const PerTensor& start;                 // In elements.
   std::optional<Size> live_columns;       // If only so many of its one vector's worth exist.
+  const Moves& moves;
 };
 
 // A vector's points: `count` of them, from `column` of `row` on. Rows number the rest of the tile.

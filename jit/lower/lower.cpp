@@ -17,18 +17,50 @@ Kind kind_at(std::size_t depth, int shared_loops, bool shares_inside = false) {
   return depth + 1 < shared || shares_inside ? Kind::spanning : Kind::dividing;
 }
 
+TensorSet steady_tensors(const Pass& pass) {
+  TensorSet steady = 0;
+  for (int tensor = 0; tensor < std::ssize(pass.tensors); ++tensor)
+    steady |= pass.tensors[tensor].is_view && pass.tensors[tensor].is_steady ? only(tensor) : 0;
+  return steady;
+}
+
+// What the loops of one nest, from `depth` on, and a start make of the indices of its borders.
+void add_spans(std::vector<Span>& spans, const Nest& nest, std::size_t depth, const PerTensor& start) {
+  for (const Border& border : nest.body->borders) {
+    const Size first = start[border.counter] + border.shift;
+    Span& span = spans.emplace_back(Span{border.counter, first, first, border.extent});
+    for (const Loop& loop : std::span(nest.loops).subspan(depth)) span.add(loop, loop.extent);
+    span.add(nest.streams, nest.streams.extent);
+  }
+}
+
+// Roughly the instructions of a tile.
+std::int64_t cost_of_tile(const Nest& nest) {
+  std::int64_t points = 1;
+  for (const Loop& loop : nest.loops) points *= loop.step;
+  return ceil_div(points, nest.body->code.lanes()) * nest.body->cost;
+}
+
+PerTensor moved_by(PerTensor start, const Loop& loop, Size indices) {
+  if (indices != 0) start.add(loop.strides, indices);
+  return start;
+}
+
 class Lowering {
  public:
   Lowering(const Pass& pass, const Target& target, bool hoists, Budget& budget)
-      : pass_(pass), builder_(target, hoists), budget_(budget) {
+      : pass_(pass), builder_(target, hoists, steady_tensors(pass)), budget_(budget) {
     for (int tensor = 0; tensor < std::ssize(pass.tensors); ++tensor) {
       if (pass.tensors[tensor].kind == Tensor::Kind::scratch) buffers_ |= only(tensor);
       if (std::ranges::count(pass.tensors[tensor].digits, 0, &Digit::stride) > 0) repeated_ |= only(tensor);
     }
+    for_each_nest(pass.root, [&](const Nest& nest, const Surroundings&) {
+      for (const Border& border : nest.body->borders) bordered_ |= only(border.counter);
+    });
   }
 
   Routine run() {
-    lower(pass_.root, pass_.is_shared);
+    lower(pass_.root, pass_.is_shared, {});
     return builder_.finish();
   }
 
@@ -42,13 +74,36 @@ class Lowering {
     std::optional<Size> live_columns = std::nullopt;
   };
 
-  // Some of a loop's indices: `trips` of `step` each, from `first` on. It makes at most `most` trips.
-  struct Piece {
-    Size first;
-    Size trips;
-    std::int64_t step;
-    std::int64_t most;
-  };
+  // Not inlined, like the next, since its frame would be in that of each level of the recursion.
+  template <class Spans>
+  [[gnu::noinline]] std::vector<Piece> cut(const Loop& loop, const Piece& whole, std::int64_t cost,
+                                           Spans spans) const {
+    std::vector<Span> own = spans();
+    for (Span& span : own) span.add(loop, whole.step);
+    return moves_.back().cut(loop, whole, own,
+                             Tuning::border_budget / copies_ / std::max<std::int64_t>(cost, 1));
+  }
+
+  [[gnu::noinline]] void move_inside(const Loop& loop, const Piece& piece) {
+    moves_.push_back(moves_.back().inside(loop, piece, bordered_));
+  }
+
+  // Calls `lower_piece` with each part of a piece that the borders cut it into. `spans` gives those of the
+  // loops inside, for its first trip.
+  template <class Spans, class LowerPiece>
+  void cut_at_borders(const Loop& loop, const Piece& whole, std::int64_t cost, Spans spans,
+                      LowerPiece lower_piece) {
+    if ((loop.strides.non_zero() & bordered_) == 0) return lower_piece(whole);
+    const std::vector<Piece> pieces = cut(loop, whole, cost, spans);
+    const std::int64_t copies =
+        std::exchange(copies_, copies_ * std::max<std::int64_t>(std::ssize(pieces), 1));
+    for (const Piece& piece : pieces) {
+      move_inside(loop, piece);
+      if (piece.most != 0 && piece.trips != 0) lower_piece(piece);
+      moves_.pop_back();
+    }
+    copies_ = copies;
+  }
 
   // Of a divided loop with one trip, just one task gets any.
   void enter_once() { builder_.enter({.kind = Kind::dividing, .repeats = false}, ~TensorSet{0}); }
@@ -79,34 +134,61 @@ class Lowering {
 
   static Piece all_of(const Loop& loop) { return {0, loop.extent, 1, unbounded}; }
 
-  void descend(const Nest& nest, int shared_loops) {
+  void descend(const Nest& nest, int shared_loops, const PerTensor& moved = {}) {
     Descent descent{nest, shared_loops, {builder_, nest, pass_.tensors}};
-    lower_from(0, descent, nest.start);
+    PerTensor start = nest.start;
+    start.add(moved);
+    lower_from(0, descent, start);
   }
 
   // With `is_shared`, each task comes here with a range of its own.
-  void lower(const Region& region, bool is_shared) {
+  void lower(const Region& region, bool is_shared, const PerTensor& start) {
     const bool runs_once = is_shared && region.shared_loops == 0 && !region.shares_steps;
     if (runs_once) enter_once();
-    for (std::size_t depth = 0; depth < region.loops.size(); ++depth) {
-      const Loop& loop = region.loops[depth];
-      enter(kind_at(depth, is_shared ? region.shared_loops : 0, region.shares_steps), loop, all_of(loop));
-    }
-    const bool shares_steps = is_shared && region.shares_steps;
-    for (const Step& step : region.steps)
-      step.nest() != nullptr ? lower(*step.nest(), shares_steps) : lower(*step.region(), shares_steps);
-    for (auto loop = region.loops.rbegin(); loop != region.loops.rend(); ++loop) {
-      builder_.leave();
-      flush(region.flushes, *loop, all_of(*loop));
-    }
+    lower_from(0, region, is_shared, start);
     if (runs_once) builder_.leave();
   }
 
-  void lower(const Nest& nest, bool is_shared) {
+  void lower_from(std::size_t depth, const Region& region, bool is_shared, const PerTensor& start) {
+    if (depth == region.loops.size()) {
+      const bool shares_steps = is_shared && region.shares_steps;
+      for (const Step& step : region.steps)
+        step.nest() != nullptr ? lower(*step.nest(), shares_steps, start)
+                               : lower(*step.region(), shares_steps, start);
+      return;
+    }
+    const Loop& loop = region.loops[depth];
+    std::int64_t cost = 0;
+    std::vector<Span> spans;
+    for_each_nest(region, [&](const Nest& nest, const Surroundings& around) {
+      if (bordered_ == 0) return;
+      cost += cost_of_tile(nest);
+      const std::size_t first = spans.size();
+      add_spans(spans, nest, 0, start);
+      for (Span& span : std::span(spans).subspan(first)) {
+        span.low += nest.start[span.counter];
+        span.high += nest.start[span.counter];
+        for (const Surroundings* it = &around; it != nullptr; it = it->outer) {
+          for (const Loop& inner : std::span(it->region.loops).subspan(it->outer == nullptr ? depth + 1 : 0))
+            span.add(inner, inner.extent);
+        }
+      }
+    });
+    cut_at_borders(
+        loop, all_of(loop), cost, [&] { return spans; },
+        [&](const Piece& piece) {
+          enter(kind_at(depth, is_shared ? region.shared_loops : 0, region.shares_steps), loop, piece);
+          lower_from(depth + 1, region, is_shared, moved_by(start, loop, piece.first));
+          builder_.leave();
+          flush(region.flushes, loop, piece);
+        });
+  }
+
+  void lower(const Nest& nest, bool is_shared, const PerTensor& start) {
     const bool runs_once = is_shared && nest.shared_loops == 0 && !nest.is_for_every_task;
     if (runs_once) enter_once();
     builder_.begin_nest(buffers_);
-    descend(nest, is_shared ? nest.shared_loops : 0);
+    descend(nest, is_shared ? nest.shared_loops : 0, start);
     if (runs_once) builder_.leave();
   }
 
@@ -122,7 +204,19 @@ class Lowering {
     const Loop& loop = nest.loops[depth];
     const Size trips = loop.trips();
     const Size done = trips * loop.step;
-    const auto add = [&](const Piece& piece) { lower_piece(depth, descent, start, piece); };
+    const auto add = [&](const Piece& whole) {
+      const auto spans = [&] {
+        std::vector<Span> inside;
+        add_spans(inside, nest, depth + 1, moved_by(start, loop, whole.first));
+        for (Span& span : inside) {
+          for (std::size_t outer = 0; outer < depth; ++outer)
+            span.add(nest.loops[outer], descent.extents[outer]);
+        }
+        return inside;
+      };
+      cut_at_borders(loop, whole, cost_of_tile(nest), spans,
+                     [&](const Piece& piece) { lower_piece(depth, descent, start, piece); });
+    };
     if (loop.extent.is_constant()) {
       add({0, trips, loop.step, trips.constant()});
       const std::int64_t left = (loop.extent - done).constant();
@@ -161,13 +255,7 @@ class Lowering {
     const bool carries = is_emitted && &loop == descent.nest.innermost_loop();
     if (is_emitted) enter(kind, loop, piece);
     if (carries) descent.partials.begin_loop();
-    if (piece.first == 0) {
-      lower_from(depth + 1, descent, start);
-    } else {
-      PerTensor moved = start;
-      moved.add(loop.strides, piece.first);
-      lower_from(depth + 1, descent, moved);
-    }
+    lower_from(depth + 1, descent, moved_by(start, loop, piece.first));
     if (is_emitted) carries ? descent.partials.leave_loop() : builder_.leave();
     if (loop.flush_period != 0) descent.partials.write_back();
     flush(descent.nest.flushes, loop, piece);
@@ -177,7 +265,7 @@ class Lowering {
     const Nest& nest = descent.nest;
     for (std::int64_t stream = 0; stream < nest.streams.length(); ++stream, start.add(nest.streams.strides)) {
       const auto before = std::ssize(builder_.code().instructions());
-      lower_tile(builder_, {nest, pass_.tensors, descent.extents, start, descent.live_columns},
+      lower_tile(builder_, {nest, pass_.tensors, descent.extents, start, descent.live_columns, moves_.back()},
                  descent.partials);
       budget_.spend(std::ssize(builder_.code().instructions()) - before);
     }
@@ -187,7 +275,10 @@ class Lowering {
   RoutineBuilder builder_;
   Budget& budget_;
   TensorSet buffers_ = 0;
-  TensorSet repeated_ = 0;  // Those with a stride of 0 on an axis of their own.
+  TensorSet repeated_ = 0;                            // Those with a stride of 0 on an axis of their own.
+  TensorSet bordered_ = 0;                            // The counters of borders.
+  std::vector<Moves> moves_ = std::vector<Moves>(1);  // One more for each loop that is cut.
+  std::int64_t copies_ = 1;                           // Of the code at hand, from cutting at borders.
 };
 
 }  // namespace

@@ -1,1 +1,11 @@
-sources += files('access.cpp', 'geometry.cpp', 'lower.cpp', 'mover.cpp', 'partials.cpp', 'routine.cpp', 'tile.cpp')
+sources += files(
+  'access.cpp',
+  'borders.cpp',
+  'geometry.cpp',
+  'indexed.cpp',
+  'lower.cpp',
+  'mover.cpp',
+  'partials.cpp',
+  'routine.cpp',
+  'tile.cpp',
+)

@@ -4,8 +4,8 @@
 
 namespace eltjit::jit {
 
-RoutineBuilder::RoutineBuilder(const Target& target, bool hoists)
-    : routine_{VectorCode(target)}, hoists_(hoists) {
+RoutineBuilder::RoutineBuilder(const Target& target, bool hoists, TensorSet steady)
+    : routine_{VectorCode(target)}, hoists_(hoists), steady_(steady) {
   routine_.code.reserve(128);
   routine_.scopes.reserve(4);
   open_.reserve(8);
@@ -78,7 +78,7 @@ void RoutineBuilder::assign(Vec variable, Vec value) {
 }
 
 int RoutineBuilder::number_of(const Pointer& pointer) {
-  if (pointer.tensor >= 0 && pointer.displacement == 0) return pointer.tensor;
+  if (pointer.tensor >= 0 && pointer.displacement == 0 && pointer.lane < 0) return pointer.tensor;
   std::vector<Pointer>& known = routine_.further_pointers;
   const auto index = std::ranges::find(known, pointer) - known.begin();
   if (index == UINT16_MAX - max_pass_tensors)
@@ -102,25 +102,35 @@ std::int32_t RoutineBuilder::earliest_read_of(int tensor) const {
   return contains(buffers_, tensor) ? std::max(entered, nest_began_) : entered;
 }
 
+std::int32_t RoutineBuilder::steered(int pointer, std::int32_t moment) {
+  const Pointer at = routine_.pointer(pointer);
+  if (at.lane < 0) return moment;
+  const Vec half = offsets_.half(at.lane * at.offset_bytes / vector_bytes());
+  return routine_.code.append({Primitive::park, {half.id, -1, moment}, 0, Type::s32}).id;
+}
+
 Vec RoutineBuilder::read(Primitive primitive, Type type, int pointer, std::int64_t offset, int bytes,
                          Vec operand, int position) {
   const int tensor = routine_.pointer(pointer).tensor;
   if (tensor >= 0) open_.back().touched |= only(tensor);
+  const bool is_steady = primitive == Primitive::load && bytes == vector_bytes() && tensor >= 0 &&
+                         contains(steady_, tensor) && routine_.pointer(pointer).lane < 0;
   return routine_.code.append({primitive,
-                               {operand.id, -1, earliest_read_of(tensor)},
+                               {operand.id, -1, steered(pointer, earliest_read_of(tensor))},
                                static_cast<std::uint32_t>(position),
                                type,
                                type,
                                static_cast<std::uint16_t>(pointer),
                                static_cast<std::uint8_t>(bytes),
-                               offset});
+                               offset,
+                               is_steady});
 }
 
 void RoutineBuilder::write(Primitive primitive, int pointer, std::int64_t offset, int bytes, Vec value,
                            int position, Vec mask) {
   open_.back().touched |= only(routine_.pointer(pointer).tensor);
   routine_.code.append({primitive,
-                        {value.id, mask.id, now_},
+                        {value.id, mask.id, steered(pointer, now_)},
                         static_cast<std::uint32_t>(position),
                         value.type,
                         value.type,

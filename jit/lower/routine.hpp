@@ -45,6 +45,11 @@ struct Pointer {
 
   int tensor = 0;
   Size displacement = 0;  // In bytes. With `to_number`, it is the s64 that the pointer points to.
+  // If not -1, it is moved by the offset in this lane of a parked vector, which is then the third operand of
+  // its memory instructions.
+  int lane = -1;
+  int offset_bytes = 0;
+  bool may_skip = false;  // With the lowest integer as its offset, it points to a place that does not matter.
 
   bool operator==(const Pointer&) const = default;
 };
@@ -64,7 +69,7 @@ struct Routine {
 class RoutineBuilder {
  public:
   // Without hoisting, few values outlive a tile, which bounds the stack.
-  RoutineBuilder(const Target& target, bool hoists);
+  RoutineBuilder(const Target& target, bool hoists, TensorSet steady = 0);
 
   // Loads of the `moved` tensors stay inside.
   void enter(const Scope& scope, TensorSet moved);
@@ -89,6 +94,9 @@ class RoutineBuilder {
 
   int number_of(const Pointer& pointer);
   Pointer pointer(int number) const { return routine_.pointer(number); }
+  // The offsets for pointers that have a lane, from now on.
+  void steer_by(Vec offsets) { offsets_ = offsets; }
+
   // In every lane, as s64 or its low bits.
   Vec broadcast(Size number, Type type);
 
@@ -113,6 +121,7 @@ class RoutineBuilder {
   };
 
   std::int32_t earliest_read_of(int tensor) const;
+  std::int32_t steered(int pointer, std::int32_t moment);
 
   Routine routine_;
   std::vector<Open> open_;
@@ -121,6 +130,8 @@ class RoutineBuilder {
   TensorSet buffers_ = 0;
   TensorSet written_ = 0;
   bool hoists_;
+  TensorSet steady_;
+  Vec offsets_;
 };
 
 // The instructions that matter, in the order in which they run: each in its own scope, before the loops

@@ -1,5 +1,6 @@
 #include "jit/lower/tile.hpp"
 
+#include "jit/lower/indexed.hpp"
 #include "jit/vector/lanes.hpp"
 
 #include <algorithm>
@@ -17,6 +18,7 @@ class Tile {
   Tile(RoutineBuilder& builder, const TileShape& shape, Partials& partials)
       : builder_(builder),
         geometry_(builder, shape),
+        indexed_(builder, geometry_),
         partials_(partials),
         nest_(shape.nest),
         body_(*nest_.body),
@@ -127,11 +129,25 @@ class Tile {
                                    value(input.operands[0], index).as(input.type))};
   }
 
+  Vec read_access(const Instruction& input, int index) {
+    const Port& port = body_.inputs[input.immediate];
+    const auto operand = [&](int slot, Type type) { return value(input.operands[slot], index).as(type); };
+    switch (port.access->kind) {
+      case Indexed::Kind::number: return builder_.broadcast(port.access->shift, Type::s64);
+      case Indexed::Kind::choice:
+        return indexed_.choose(port, slots_[index], operand(0, input.type), operand(1, input.type));
+      default:
+        return indexed_.load(access(port), port, slots_[index],
+                             port.offset_type ? operand(0, *port.offset_type) : Vec{});
+    }
+  }
+
   Vec instantiate(Instruction instruction, int index) {
     if (instruction.primitive == Primitive::input) {
-      const Vec whole = body_.inputs[instruction.immediate].reducer
-                            ? tuple_of(instruction, index)[instruction.offset / 2]
-                            : load(instruction.immediate, index);
+      const Port& port = body_.inputs[instruction.immediate];
+      const Vec whole = port.reducer             ? tuple_of(instruction, index)[instruction.offset / 2]
+                        : port.access != nullptr ? read_access(instruction, index)
+                                                 : load(instruction.immediate, index);
       return whole.half(static_cast<int>(instruction.offset % 2));
     }
     if (instruction.primitive == Primitive::table)
@@ -186,6 +202,13 @@ class Tile {
       for (Vec& it : values) it = it.as(result.type);
       const std::span<Vec> positions(&value(std::max(result.position, 0), 0),
                                      result.position < 0 ? 0 : count_);
+      if (port.access != nullptr) {
+        for (int index = 0; index < count_; ++index) {
+          indexed_.store(access(port), port, slots_[index], values[index],
+                         port.offset_type ? positions[index].as(*port.offset_type) : Vec{});
+        }
+        continue;
+      }
       port.reducer ? partials_.add(geometry_, port, std::span(slots_).first(count_), values, positions)
                    : store(port, values);
       if (contains(nest_.zeroed & ~nest_.padded(), port.tensor)) zero_padding(port);
@@ -241,6 +264,7 @@ class Tile {
 
   RoutineBuilder& builder_;
   Geometry geometry_;
+  IndexedPorts indexed_;
   Partials& partials_;
   const Nest& nest_;
   const Body& body_;
@@ -265,7 +289,14 @@ void lower_tile(RoutineBuilder& builder, const TileShape& shape, Partials& parti
 // An accumulator has room for whole vectors, and a counter has no memory.
 bool can_mask_columns(const Nest& nest, const VectorUnit& unit) {
   const auto can = [&](const Port& port) {
-    const Size stride = nest.loops.back().strides[port.tensor];
+    const Loop& row = nest.loops.back();
+    const Size stride = row.strides[port.tensor];
+    if (port.access != nullptr && port.has_memory()) {
+      const auto is_uniform = [&](const Border& it) { return row.strides[it.counter] == 0; };
+      const bool has_one_offset = (row.strides.non_zero() & port.steering) == 0 &&
+                                  std::ranges::all_of(port.access->borders, is_uniform);
+      if (port.access->is_store() || ((port.offset_type || stride == 0) && !has_one_offset)) return false;
+    }
     return port.reducer || port.is_counter || stride == 0 ||
            (stride == 1 && Access::can_mask(unit, port.type));
   };

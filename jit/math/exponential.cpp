@@ -36,6 +36,32 @@ Vec exp(Vec x) { return exp_of(WideExponent(x)); }
 
 Vec expm1(Vec x) { return bounded_expm1(within(x, -decayed(x), by_type(x, 89, 710)), x); }
 
+// Past the type's range n stops following x, and the rest no longer matters.
+Vec exp2(Vec x) {
+  const WideExponent exponent(fma(x, x.constant(ln2), negligible(x)));
+  return exponent.power_of_e(within(x - exponent.n(), -0.51, 0.51), coefficients::exp2_alone);
+}
+
+// e^(-a^2) (1 + P(t)) / (1 + 2 a), where t maps all a >= 0 into [-1, 1]. The square is never rounded.
+Vec erfc(Vec x) {
+  const Vec a = within(abs(at_least(x, by_type(x, -4, -6))), by_type(x, 0x1p-40, 0x1p-100), 40);
+  const Vec centre = coefficients::erfc_centre.at(x, 0);
+  const Vec divisor = fma(a, x.constant(2), x.constant(1));
+  const Vec inverse = x.constant(1) / divisor;
+  const Vec rounded_off = fma(a, x.constant(2), x.constant(1) - divisor);
+  const Vec rest =
+      fnma(rounded_off, inverse, polynomial((a + a) / (a + centre) - x.constant(1), coefficients::erfc));
+  const Vec is_gone = compare(a, Compare::gt, x.constant(by_type(x, 10.054194, 27.226017)));
+  const WideExponent exponent(select(is_gone, x.constant(-2000), square(a) | x.constant(-0.0)),
+                              WideExponent::Sign::negative);
+  const Vec n = exponent.n();
+  const Vec most = fnma(a, a, n * x.constant(-coefficients::ln2_short.value(x, 0)));
+  const Vec r = at_least(fnma(n, coefficients::ln2_short.at(x, 1), most), -0.5);
+  const Vec tail = exponent.power_of_e(r, coefficients::sigmoid) * fma(rest, inverse, inverse);
+  const Vec is_zero = compare(x, Compare::eq, x.constant(0));
+  return select(is_zero, x.constant(1), select(x, x.constant(2) - tail, tail));
+}
+
 Vec elu(Vec x, Vec alpha) {
   const Vec curve = bounded_expm1(within(x, -decayed(x), 0), x);
   // Above 0 the curve is x already.

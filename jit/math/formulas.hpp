@@ -8,6 +8,8 @@ namespace eltjit::jit::math {
 // exponential.cpp
 Vec exp(Vec x);
 Vec expm1(Vec x);
+Vec exp2(Vec x);
+Vec erfc(Vec x);
 Vec elu(Vec x, Vec alpha);
 Vec log(Vec x);
 Vec log2(Vec x);
@@ -17,10 +19,25 @@ Vec softplus(Vec x);
 
 // power.cpp
 Vec pow(Vec x, Vec y);
+Vec hypot(Vec x, Vec y);
 
 // trigonometric.cpp
 Vec sin(Vec x);
 Vec cos(Vec x);
+Vec tan(Vec x);
+
+// angles.cpp
+Vec asin(Vec x);
+Vec acos(Vec x);
+Vec atan(Vec x);
+Vec atan2(Vec y, Vec x);
+
+// hyperbolic.cpp
+Vec sinh(Vec x);
+Vec cosh(Vec x);
+Vec asinh(Vec x);
+Vec acosh(Vec x);
+Vec atanh(Vec x);
 
 // saturating.cpp
 Vec tanh_by_correction(Vec x);  // f32 only.

@@ -21,6 +21,19 @@ Vec apply(Op op, Vec x, Vec y, Accuracy accuracy) {
     case Op::pow: return pow(x, y);
     case Op::sin: return sin(x);
     case Op::cos: return cos(x);
+    case Op::exp2: return exp2(x);
+    case Op::erfc: return erfc(x);
+    case Op::hypot: return hypot(x, y);
+    case Op::tan: return tan(x);
+    case Op::asin: return asin(x);
+    case Op::acos: return acos(x);
+    case Op::atan: return atan(x);
+    case Op::atan2: return atan2(x, y);
+    case Op::sinh: return sinh(x);
+    case Op::cosh: return cosh(x);
+    case Op::asinh: return asinh(x);
+    case Op::acosh: return acosh(x);
+    case Op::atanh: return atanh(x);
     case Op::tanh:
       if (is_native) return native::tanh(x);
       return is_fast || !is_f32(x) ? tanh_by_addition(x) : tanh_by_correction(x);

@@ -7,7 +7,7 @@
 
 namespace eltjit::jit::math {
 
-// On f32 or f64. Only pow and elu read y.
+// On f32 or f64. Those of one operand ignore y.
 Vec apply(Op op, Vec x, Vec y, Accuracy accuracy);
 
 }  // namespace eltjit::jit::math

@@ -1,8 +1,10 @@
 sources += files(
+  'angles.cpp',
   'binary.cpp',
   'exponential.cpp',
   'functions.cpp',
   'gates.cpp',
+  'hyperbolic.cpp',
   'native.cpp',
   'power.cpp',
   'saturating.cpp',

@@ -1,5 +1,5 @@
-// pow(x, y) = e^(y log |x|), with C's signs and special values. Small whole powers never get here:
-// core/typing.cpp makes them products.
+// Powers and roots. pow(x, y) = e^(y log |x|), with C's signs and special values. Small whole powers never
+// get here: core/typing.cpp makes them products.
 #include "jit/math/binary.hpp"
 #include "jit/math/coefficients.hpp"
 #include "jit/math/formulas.hpp"
@@ -75,6 +75,22 @@ Vec pow(Vec x, Vec y) {
       is_fraction & compare(x, Compare::lt, zero) & compare(x, Compare::gt, x.constant(-infinity));
   const Vec is_one = compare(y, Compare::eq, zero) | compare(x, Compare::eq, one);
   return select(is_one, one, (x & sign) | magnitude | is_complex);
+}
+
+// Magnitudes order as their bits do, with NaN last. Both are scaled by a power of two, which is exact.
+Vec hypot(Vec x, Vec y) {
+  const unsigned fraction_bits = mantissa_bits(x);
+  const auto binades = [&](int count) { return x.bits(static_cast<std::uint64_t>(count) << fraction_bits); };
+  const Vec larger = int_max(abs(x), abs(y));
+  const Vec smaller = int_min(abs(x), abs(y));
+  const Vec unit =
+      within(larger & x.constant(infinity), two_to(1 - exponent_bias(x)), two_to(exponent_bias(x) - 1));
+  const Vec inverse = int_sub(binades(2 * exponent_bias(x)), unit);
+  // A far smaller side adds nothing, and is raised so that it does not underflow.
+  const Vec raised = int_max(smaller, int_sub(larger, binades(mantissa_bits(x))));
+  const Vec a = larger * inverse;
+  const Vec length = sqrt(fma(a, a, square(raised * inverse))) * unit;
+  return select(compare(smaller, Compare::eq, x.constant(infinity)), smaller, length);
 }
 
 }  // namespace eltjit::jit::math

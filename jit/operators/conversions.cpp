@@ -72,6 +72,11 @@ Vec store_bf16(Lanes lanes) {
   return unusual.select(round_to_bf16(lanes).as(Type::bf16), converted);
 }
 
+template <Type Word>
+Vec store_words(Lanes lanes) {
+  return in_order(emit(Primitive::pack, Word, lanes.front(), lanes.back()), 2);
+}
+
 // `encode` gives, in each lane, an integer that saturates to the byte. The quads still need `in_order`.
 Vec pack_bytes(Lanes lanes, Type byte, Vec (*encode)(Vec)) {
   const auto words = [&](std::size_t first) {
@@ -136,6 +141,9 @@ constexpr std::array<Storage, core::types.size()> storages{{
     {DType::boolean, Type::u8, load_integer, store_bytes<Type::u8, unchanged>},
     {DType::f8_e4m3, Type::u8, load_e4m3, store_fp8<DType::f8_e4m3>},
     {DType::f8_e5m2, Type::u8, load_e5m2, store_fp8<DType::f8_e5m2>},
+    {DType::s16, Type::s16, load_integer, store_words<Type::s16>},
+    {DType::u16, Type::u16, load_integer, store_words<Type::u16>},
+    {DType::u32, Type::s32, unchanged, store_unchanged},
 }};
 static_assert(storages.back().type == core::types.back().type, "every type needs a row");
 
@@ -167,6 +175,18 @@ Vec widen(DType type, Vec stored) { return storage_of(type).load(stored.as(store
 
 Vec narrow(DType type, std::span<const Vec> lanes) {
   return storage_of(type).store(lanes).as(stored_type(type));
+}
+
+Vec value_of_lanes(DType type, Vec lanes) {
+  if (type == DType::boolean) return convert_value(lanes, mask_type(size_of(lanes.type)));
+  if (type != DType::u32) return lanes;
+  const Vec wide = convert(lanes, Type::s64);
+  return wide & wide.bits(UINT32_MAX);
+}
+
+Vec lanes_of_value(DType type, Vec value) {
+  if (type != DType::u32) return value;
+  return convert(raw_max(raw_min(value, value.bits(UINT32_MAX)), value.bits(0)), Type::s32);
 }
 
 Vec convert_value(Vec value, Type type) {
@@ -203,7 +223,8 @@ Vec cast(Vec value, DType type) {
   if (core::value_type_of(type) == type) return value;
   if (type == DType::bf16 && !value.code->unit().may_flush_bf16)
     return to_bf16(value).as_float() & value.bits(0xFFFF0000);
-  return widen(type, narrow(type, {&value, 1}));
+  const Vec lanes = lanes_of_value(type, value);
+  return value_of_lanes(type, widen(type, narrow(type, {&lanes, 1})));
 }
 
 }  // namespace eltjit::jit

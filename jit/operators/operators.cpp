@@ -35,6 +35,15 @@ Vec divide(Vec x, Vec y) {
   return is_power_of_two && std::abs(exponent - 1) <= 126 ? x * x.constant(1 / divisor) : x / y;
 }
 
+Vec with_sign_of(Vec x, Vec y) { return magnitude(x) | (y & y.constant(-0.0)); }
+
+// Python's remainder is C's where the signs agree.
+Vec truncated_remainder(Vec x, Vec y) {
+  if (is_float(x.type)) return with_sign_of(divide_down(magnitude(x), magnitude(y)).remainder, x);
+  const Vec rest = divide_down(x, y).remainder;
+  return rest - (select(x ^ y, y, y.constant(0)) & compare(rest, Compare::ne, y.constant(0)));
+}
+
 Vec leaky_relu(Vec x, Vec slope) {
   if (known(slope) > 0 && known(slope) <= 1) return raw_max(x * slope, x);
   return select(compare(x, Compare::gt, x.constant(0)), x, x * slope);
@@ -70,6 +79,8 @@ Vec lower_operator(Op op, const std::array<Vec, 3>& operands, Accuracy accuracy)
     case Op::trunc: return round(x, Rounding::toward_zero);
     case Op::floor_div: return divide_down(x, y).quotient;
     case Op::mod: return divide_down(x, y).remainder;
+    case Op::fmod: return truncated_remainder(x, y);
+    case Op::copysign: return with_sign_of(x, y);
     case Op::bit_and: return x & y;
     case Op::bit_or: return x | y;
     case Op::bit_xor: return x ^ y;

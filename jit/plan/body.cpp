@@ -42,6 +42,10 @@ class Computer {
       if (!is_computed[index] || node.kind == Kind::input) continue;
       const std::array operands{value_of(node.operands[0]), value_of(node.operands[1]),
                                 value_of(node.operands[2])};
+      if (node.kind == Kind::access) {
+        values_[index] = access(index, operands[0], operands[1]);
+        continue;
+      }
       values_[index] =
           node.kind == Kind::scan
               ? body_.input_tuple(find(given_, index)->port, storable(operands[0], node.type))[0]
@@ -64,6 +68,21 @@ class Computer {
     if (index < 0) return {};
     if (!values_[index]) values_[index] = hold_as(read(index), context_.node(index), types_[index]);
     return values_[index];
+  }
+
+  Vec access(std::int32_t index, Vec first, Vec second) {
+    const core::Node& node = context_.node(index);
+    const Indexed* indexed = context_.access_of(index);
+    Port port{.tensor = indexed->tensor, .type = node.type, .access = indexed};
+    if (port.has_memory()) port.type = context_.arguments[port.tensor].type;
+    if (indexed->kind != Indexed::Kind::choice)
+      return hold_as(body_.access(port, value_type(port.type), first, {}), node, types_[index]);
+    const auto held = [&](Vec it) {
+      return node.type == DType::boolean ? convert(it, mask_type(body_.lane_bytes))
+                                         : hold_as(it, node, types_[index]);
+    };
+    const Vec inside = held(first);
+    return body_.access(port, inside.type, inside, held(second));
   }
 
   Vec read(std::int32_t index) {
@@ -103,8 +122,14 @@ bool is_all_wide(const Context& context, const std::vector<bool>& is_computed,
   for (std::int32_t index = 0; index < context.node_count(); ++index) {
     const Kind kind = context.node(index).kind;
     const Type type = context.facts.types[index];
-    const bool takes_any_width = kind == Kind::constant || (kind != Kind::input && is_mask(type));
-    if (is_computed[index] && !takes_any_width && size_of(type) != 8) return false;
+    const Indexed* access = context.access_of(index);
+    const int tensor = kind == Kind::input ? context.node(index).tensor()
+                       : access != nullptr ? access->tensor
+                                           : Indexed::no_tensor;
+    const bool is_wide = tensor != Indexed::no_tensor
+                             ? core::size_of(context.arguments[tensor].type) == 8
+                             : kind == Kind::constant || is_mask(type) || size_of(type) == 8;
+    if (is_computed[index] && !is_wide) return false;
   }
   return true;
 }
@@ -118,22 +143,31 @@ std::vector<bool> nodes_of(std::span<const Binding> bindings, const Context& con
   return marks;
 }
 
-Tuple Body::input_tuple(const Port& port, Vec scanned) {
-  inputs.push_back(port);
-  const Type type = loaded_type(port.type, lane_bytes);
-  const auto half = [&](int number) {
+// Of the last port.
+Vec Body::read_part(Type type, int part, Vec first, Vec second) {
+  const auto half = [&](int which) {
     return code.append({.primitive = Primitive::input,
-                        .operands = {scanned.id, -1, -1},
+                        .operands = {first.id, second.id, -1},
                         .immediate = inputs.size() - 1,
                         .type = type,
-                        .offset = number});
+                        .offset = 2 * part + which});
   };
+  const Vec low = half(0);
+  return code.is_wide(type) ? pair(low, half(1)) : low;
+}
+
+Tuple Body::input_tuple(const Port& port, Vec scanned) {
+  inputs.push_back(port);
   Tuple tuple{};
-  for (int part = 0; part < (port.reducer ? port.reducer->parts() : 1); ++part) {
-    const Vec low = half(2 * part);
-    tuple[part] = code.is_wide(type) ? pair(low, half(2 * part + 1)) : low;
-  }
+  for (int part = 0; part < (port.reducer ? port.reducer->parts() : 1); ++part)
+    tuple[part] = read_part(loaded_type(port.type, lane_bytes), part, scanned, {});
   return tuple;
+}
+
+Vec Body::access(Port port, Type type, Vec first, Vec second) {
+  if (port.has_memory() && first) port.offset_type = first.type;
+  inputs.push_back(port);
+  return read_part(type, 0, first, second);
 }
 
 Tuple Body::input_layers(Port port, int count) {
@@ -149,8 +183,54 @@ void Body::output_layers(Port port, const Tuple& tuple) {
 void Body::output(const Port& port, Vec value, Vec position) {
   value =
       lane_bytes < 4 ? convert_value(value, loaded_type(port.type, lane_bytes)) : storable(value, port.type);
-  if (position) position = convert_value(position, integer_type(size_of(value.type)));
+  if (position && port.reducer) position = convert_value(position, integer_type(size_of(value.type)));
   results.push_back({port, value.id, value.type, position.id});
+  if (position && !port.reducer) results.back().port.offset_type = position.type;
+}
+
+void Body::measure_accesses() {
+  const auto counters_of = [](const Port& port) {
+    TensorSet set = 0;
+    for (const Border& border : port.access != nullptr ? port.access->borders : std::span<const Border>())
+      set |= only(border.counter);
+    return set;
+  };
+  std::vector<TensorSet> sources;  // Of each instruction.
+  for (const Instruction& instruction : code.instructions()) {
+    TensorSet set = 0;
+    for (const std::int32_t operand : instruction.operands) set |= operand >= 0 ? sources[operand] : 0;
+    if (instruction.primitive == Primitive::input) {
+      Port& port = inputs[instruction.immediate];
+      port.steering = set;
+      set |= only(port.tensor) | counters_of(port);
+    }
+    sources.push_back(set);
+  }
+  const auto note = [&](const Port& port) {
+    if (port.access == nullptr) return;
+    indexed |= port.has_memory() ? only(port.tensor) : 0;
+    read |= counters_of(port);
+    counters |= counters_of(port);
+    cost -= port.has_memory() ? 0 : 1;
+    for (const Border& border : port.access->borders) {
+      if (std::ranges::count(borders, border) == 0) borders.push_back(border);
+    }
+  };
+  for (Result& result : results) {
+    if (result.port.offset_type) result.port.steering = sources[result.position];
+    note(result.port);
+  }
+  const auto shift_of = [](const Port& it) { return it.access != nullptr ? it.access->shift.estimate() : 0; };
+  for (const Port& port : inputs) {
+    note(port);
+    for (const Port& other : inputs) {
+      const std::int64_t distance = shift_of(port) - shift_of(other);
+      if (port.has_memory() && other.tensor == port.tensor && distance > 0 &&
+          (nearest_tap == 0 || distance < nearest_tap))
+        nearest_tap = distance;
+    }
+  }
+  cost = std::max(cost, 1);
 }
 
 void Body::measure() {
@@ -166,6 +246,7 @@ void Body::measure() {
       pressure = std::max(pressure, ++live_count);
   };
   for (const Port& port : inputs) {
+    if (!port.has_memory()) continue;
     const bool is_scan = port.reducer && port.reducer->is_scan();
     scans = scans || is_scan;
     (is_scan ? accumulated : read) |= only(port.tensor);
@@ -202,18 +283,24 @@ void Body::measure() {
   std::ranges::reverse(needed);
   // Each vector then has a tree of shuffles under way.
   if (folded != 0) pressure += 16;
+  if (std::ranges::any_of(inputs, &Port::access) ||
+      std::ranges::any_of(results, &Port::access, &Result::port))
+    measure_accesses();
 }
 
 Body make_body(const char* purpose, const Context& context, std::span<const Binding> wanted,
                std::span<const Binding> given) {
   const std::vector<bool> is_computed = computed_nodes(context, wanted, given);
   Body body(purpose, context.target, is_all_wide(context, is_computed, wanted, given) ? 8 : 4);
+  body.scatters = context.scatters() && wanted[0].port.access != nullptr;
   Computer(body, context, context.facts.types, given).run(is_computed, wanted);
   return body;
 }
 
 std::shared_ptr<const Body> make_narrow_body(const Context& context, std::span<const Binding> wanted) {
-  if (wanted.empty() || core::size_of(wanted[0].port.type) >= 4) return nullptr;
+  if (wanted.empty() || core::size_of(wanted[0].port.type) >= 4 ||
+      std::ranges::any_of(wanted, &Port::access, &Binding::port))
+    return nullptr;
   const std::vector<bool> is_computed = computed_nodes(context, wanted, {});
   std::vector<StoredNode> stored;
   for (const Binding& binding : wanted) stored.push_back({binding.node, binding.port.type});

@@ -19,13 +19,19 @@ struct Port {
   // A scan reads with an operand, which it adds.
   std::optional<Reducer> reducer = std::nullopt;
   bool is_counter = false;
+  const Indexed* access = nullptr;
+  // Of an access with an offset: the offset's type, and the tensors that it is computed from.
+  std::optional<Type> offset_type = std::nullopt;
+  TensorSet steering = 0;
+
+  bool has_memory() const { return tensor != Indexed::no_tensor; }
 };
 
 struct Result {
   Port port;
   std::int32_t value = -1;
   Type type = Type::f32;
-  std::int32_t position = -1;  // For an argmax.
+  std::int32_t position = -1;  // For an argmax, or the offset of an access.
 };
 
 struct Body {
@@ -46,27 +52,37 @@ struct Body {
   TensorSet accumulated = 0;  // Those written that are accumulators.
   TensorSet folded = 0;       // Those read that are accumulators,
   TensorSet counters = 0;     // or counters.
+  TensorSet indexed = 0;      // Those that it reaches through accesses.
+  std::vector<Border> borders;
+  std::int64_t nearest_tap = 0;  // If it loads one tensor at several shifts: the least distance between two.
   bool scans = false;
-  int parts = 1;     // Of the largest tuple that it adds to.
-  int cost = 0;      // Instructions, with loads, stores and conversions, and without rare paths.
-  int pressure = 0;  // The most values live at once.
+  bool scatters = false;  // Its stores must keep the order of their points.
+  int parts = 1;          // Of the largest tuple that it adds to.
+  int cost = 0;           // Instructions, with loads, stores and conversions, and without rare paths.
+  int pressure = 0;       // The most values live at once.
 
   // Both convert between the port's type and its value type; `output` takes any.
   Vec input(const Port& port) { return input_tuple(port)[0]; }
   void output(const Port& port, Vec value, Vec position = {});
   // From an accumulator.
   Tuple input_tuple(const Port& port, Vec scanned = {});
+  // An access that gives a value of this type, with its operands.
+  Vec access(Port port, Type type, Vec first, Vec second);
   // A part in each layer, from the port's on.
   Tuple input_layers(Port port, int count);
   void output_layers(Port port, const Tuple& tuple);
   void measure();
+
+ private:
+  Vec read_part(Type type, int part, Vec first, Vec second);
+  void measure_accesses();
 };
 
 // A node of the problem, and the port that holds it.
 struct Binding {
   std::int32_t node = -1;
   Port port;
-  std::int32_t position = -1;  // The node of an argmax's positions.
+  std::int32_t position = -1;  // The node of an argmax's positions, or of the offset of an access.
   // If not 0, the port has so many tuples of a reduction, `tuple_layers` apart, and not its result.
   int tuples = 0;
   int tuple_layers = 0;

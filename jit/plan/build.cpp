@@ -11,8 +11,9 @@
 namespace eltjit::jit {
 namespace {
 
-// The boxes cover a scan's axis and no other. Their loops get ranks, which keep them in order.
-void order_for_scan(std::vector<Box>& boxes, bool is_reversed) {
+// The boxes cover a scan's axis, or the ordered ones of a scatter, and no other. Their loops get ranks, which
+// keep them in order.
+void keep_in_order(std::vector<Box>& boxes, bool is_reversed) {
   if (is_reversed) std::ranges::reverse(boxes);
   for (Box& box : boxes) {
     auto rank = static_cast<int>(box.loops.size());
@@ -118,9 +119,17 @@ std::vector<Nest> nests_of(const Context& context, const PassSchedule& pass, std
     if (tensors[tensor].is_argument() && is_within(phase.axes, tensors[tensor].axes)) used |= only(tensor);
   });
   const int lead = contains(used, pass.lead) ? pass.lead : lead_tensor(context.space, tensors, used);
-  std::vector<Box> boxes = cover_space(context.space, tensors, used, phase.axes & ~pass.stage.outer);
+  const AxisSet ordered = phase.body->scatters ? context.part->ordered : 0;
+  std::vector<Box> boxes =
+      cover_space(context.space, tensors, used, phase.axes & ~pass.stage.outer & ~ordered);
   if (phase.body->scans)
-    order_for_scan(boxes, context.node(pass.stage.local[0]).reduction() == core::Reduction::sum_from);
+    keep_in_order(boxes, context.node(pass.stage.local[0]).reduction() == core::Reduction::sum_from);
+  if (ordered != 0) {
+    std::vector<Box> in_order = cover_space(context.space, tensors, used, ordered);  // No block cuts these.
+    keep_in_order(in_order, false);
+    if (in_order.empty()) boxes.clear();
+    for (Box& box : boxes) box = product_of(in_order[0], box);
+  }
   std::vector<Nest> nests;
   for (Box& box : boxes) {
     context.budget.spend(Budget::nest);

@@ -5,6 +5,7 @@
 #include "jit/operators/narrowing.hpp"
 #include "jit/operators/reducers.hpp"
 #include "jit/plan/bounds.hpp"
+#include "jit/plan/indexed.hpp"
 #include "jit/target.hpp"
 
 #include <memory>
@@ -37,11 +38,17 @@ struct Context {
   const Target& target;
   const Room& room;
   Budget& budget;
+  const Part* part = nullptr;  // If the problem is one.
+  Size workspace_start = 0;
   Bounds bounds{};
 
   const core::Node& node(std::int32_t index) const { return problem.nodes[index]; }
   std::int32_t node_count() const { return static_cast<std::int32_t>(problem.nodes.size()); }
   std::int32_t value_of(int output) const { return problem.tensors[output].value; }
+  const Indexed* access_of(std::int32_t index) const {
+    return node(index).kind == core::Node::Kind::access ? &part->access_of(node(index)) : nullptr;
+  }
+  bool scatters() const { return part != nullptr && part->scatters; }
   Reducer reducer(std::int32_t index) const { return {problem.nodes, index, facts.blocked_axes}; }
   std::int32_t owner(std::int32_t index) const { return owner_of_tuple(problem.nodes, index); }
   bool is_stored(std::int32_t index) const { return std::ranges::binary_search(facts.stored, index); }

@@ -1,4 +1,6 @@
 // A plan and its schedules in words.
+#include "core/names.hpp"
+#include "jit/plan/parts.hpp"
 #include "jit/plan/schedule.hpp"
 
 #include <sstream>
@@ -105,6 +107,27 @@ class Printer {
   const Target& target_;
 };
 
+void print_part(std::ostream& out, const Part& part) {
+  out << ", over " << core::text_of(std::span(part.problem.dims).first(part.problem.rank)) << '\n';
+  for (std::size_t index = 0; index < part.tensors.size(); ++index) {
+    const Tensor& tensor = part.tensors[index];
+    if (tensor.kind == Tensor::Kind::workspace) out << "  t" << index << ": a temporary\n";
+    if (tensor.is_view && tensor.is_argument())
+      out << "  t" << index << ": a view of argument " << tensor.argument << '\n';
+  }
+  for (std::size_t index = 0; index < part.accesses.size(); ++index) {
+    const Indexed& access = part.accesses[index];
+    constexpr std::array verbs{"loads", "chooses", "is", "stores", "adds to"};
+    out << "  access" << index << ' ' << verbs[static_cast<std::size_t>(access.kind)];
+    if (access.tensor != Indexed::no_tensor) out << " t" << access.tensor << " at";
+    if (access.kind != Indexed::Kind::choice) out << ' ' << text_of(access.shift);
+    for (const Border& border : access.borders)
+      out << ", where " << text_of(border.shift * -1) << " <= index" << border.counter << " < "
+          << text_of(border.extent - border.shift);
+    out << '\n';
+  }
+}
+
 std::string threads_of(const Pass& pass, const Target& target) {
   const bool is_known = pass.tasks.points.is_constant();
   const int tasks = !pass.is_shared ? 1 : is_known ? pass.tasks.count(nullptr) : target.threads;
@@ -120,7 +143,12 @@ std::string threads_of(const Pass& pass, const Target& target) {
 std::string describe(const Plan& plan, const Target& target) {
   std::ostringstream out;
   out.imbue(std::locale::classic());
-  if (plan.rewritten) out << "rewritten as\n" << core::describe_steps(*plan.rewritten);
+  for (std::size_t index = 0; index < plan.rewritten.size(); ++index) {
+    const Part* part = plan.parts ? &plan.parts->in_order[index] : nullptr;
+    if (part != nullptr) print_part(out << "part " << index + 1 << " of " << plan.rewritten.size(), *part);
+    if (plan.rewritten[index]) out << "rewritten as\n" << core::describe_steps(*plan.rewritten[index]);
+    if (!plan.rewritten[index] && part != nullptr) out << core::describe_steps(part->problem);
+  }
   out << "tuning: " << target.tuning.name << '\n';
   for (const Variant& variant : plan.variants) {
     for (const Guard& guard : variant.guards)

@@ -200,6 +200,7 @@ void simplify(std::vector<Loop>& loops, int lead) {
     const auto most = [](const Loop& it) { return it.extent.is_constant() ? it.length() : it.limit; };
     inner.limit = capped_product(most(inner), most(outer));
     inner.extent *= outer.extent;
+    if (inner.scan_rank == 0) inner.scan_rank = outer.scan_rank;
     loops.erase(loops.begin() + static_cast<std::ptrdiff_t>(index) - 1);
   }
 }

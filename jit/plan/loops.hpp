@@ -24,7 +24,7 @@ struct Loop {
   TensorSet padded = 0;            // Tensors whose padding follows the last index.
   std::int64_t flush_period = 0;   // If not 0, partial sums are flushed once in so many trips.
   bool is_reversed = false;        // It goes from the end to the start, for the caches' sake.
-  int scan_rank = 0;  // Along a scan's axis: 1 for the innermost digit. A higher rank must stay further out.
+  int scan_rank = 0;  // Of loops that must keep their order, as a scan's do: 1 for the innermost.
 
   Size trips() const { return extent / step; }
   // The extent, or a guess at it.

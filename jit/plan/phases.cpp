@@ -92,8 +92,16 @@ class PhaseChooser {
     for (const int tensor : stage_.outputs) {
       const Tensor& output = context_.arguments[tensor];
       const std::int32_t node = context_.value_of(tensor);
-      want(output.axes == stage_.domain ? last_sweep_ : stage_.depth_of(node), output.axes,
-           {node, {tensor, output.type}});
+      const int depth = output.axes == stage_.domain ? last_sweep_ : stage_.depth_of(node);
+      if (context_.access_of(node) == nullptr || !context_.access_of(node)->is_store()) {
+        want(depth, output.axes, {node, {tensor, output.type}});
+        continue;
+      }
+      for (const std::int32_t store : core::shares_of(context_.problem.nodes, node)) {
+        const auto [value, offset, before] = context_.node(store).operands;
+        want(depth, output.axes,
+             {value, {.tensor = tensor, .type = output.type, .access = context_.access_of(store)}, offset});
+      }
     }
     for (const std::int32_t node : stage_.local) accumulate(node, std::max(stage_.depth_of(node) - 1, 0));
     for (const std::int32_t node : stage_.carried)

@@ -1,5 +1,6 @@
 #include "jit/plan/plan.hpp"
 
+#include "jit/plan/parts.hpp"
 #include "jit/plan/schedule.hpp"
 
 #include <algorithm>
@@ -57,19 +58,10 @@ const Schedule& add_variant(Plan& plan, Context context, Bounds bounds, Distance
   return *schedule;
 }
 
-}  // namespace
-
 // With run-time extents there are variants for short rows, long rows and any rows. Where no row has a
 // run-time length, there are variants for the caches and for the memory instead.
-Plan make_plan(const core::Problem& problem, const Target& target, const Room& room, Budget& budget) {
-  Plan plan{problem.slots != 0 ? std::make_shared<Unknowns>() : nullptr};
-  const Space space = space_of(problem, plan.unknowns.get());
-  const std::vector<Tensor> arguments = argument_tensors(problem, plan.unknowns.get());
-  const Rewritten facts = rewrite(problem, space, arguments, target, room);
-  plan.rewritten = facts.problem;
-  const Context context{
-      facts.problem ? *facts.problem : problem, facts, space, arguments, target, room, budget};
-
+void add_variants(Plan& plan, const Context& context) {
+  const Target& target = context.target;
   const Schedule& first =
       add_variant(plan, context, bounds_on_rows(context, Tuning::short_row_points), Distance::l2);
   if (!plan.variants[0].guards.empty()) {
@@ -84,6 +76,54 @@ Plan make_plan(const core::Problem& problem, const Target& target, const Room& r
     }
     plan.variants.back().guards = {*in_cache};
     add_variant(plan, context, {}, Distance::memory);
+  }
+}
+
+// Calls `use` with the context of a problem, or of a part.
+template <class Use>
+void with_context(Plan& plan, const core::Problem& problem, const Space& space,
+                  std::span<const Tensor> arguments, const Target& target, const Room& room, Budget& budget,
+                  Use use) {
+  const Rewritten facts = rewrite(problem, space, arguments, target, room);
+  plan.rewritten.push_back(facts.problem);
+  use(Context{facts.problem ? *facts.problem : problem, facts, space, arguments, target, room, budget});
+}
+
+// One part gets the variants of any problem. Several share one, which suits any extents.
+void plan_parts(Plan& plan, const Target& target, const Room& room, Budget& budget) {
+  const auto& [parts, temporary_bytes] = *plan.parts;
+  const auto is_derived = [](const Part& it) {
+    return std::ranges::any_of(it.problem.dims, core::DerivedExtent::is);
+  };
+  const bool has_variants = parts.size() == 1 && !is_derived(parts[0]) && !parts[0].scatters;
+  const auto all = std::make_shared<Schedule>(Schedule{{}, temporary_bytes});
+  std::vector<Pass> passes;
+  for (const Part& part : parts) {
+    with_context(plan, part.problem, part.space, part.tensors, target, room, budget, [&](Context context) {
+      context.part = &part;
+      context.workspace_start = plan.parts->temporary_bytes;
+      if (has_variants) return add_variants(plan, context);
+      Schedule own = choose_schedule(context, Distance::l2);
+      all->workspace_bytes = greatest(all->workspace_bytes, own.workspace_bytes);
+      for (PassSchedule& pass : own.passes)
+        passes.push_back(build_pass(context, all->passes.emplace_back(std::move(pass))));
+    });
+  }
+  if (!has_variants) plan.variants.push_back({{}, all, std::move(passes), all->workspace_bytes});
+}
+
+}  // namespace
+
+Plan make_plan(const core::Problem& problem, const Target& target, const Room& room, Budget& budget) {
+  Plan plan{problem.slots != 0 ? std::make_shared<Unknowns>() : nullptr};
+  Unknowns* unknowns = plan.unknowns.get();
+  if (problem.has_tables() ||
+      std::ranges::count(problem.nodes, core::Node::Kind::number, &core::Node::kind) > 0) {
+    plan.parts = std::make_shared<Parts>(split_into_parts(problem, unknowns, room));
+    plan_parts(plan, target, room, budget);
+  } else {
+    with_context(plan, problem, space_of(problem, unknowns), argument_tensors(problem, unknowns), target,
+                 room, budget, [&](const Context& context) { add_variants(plan, context); });
   }
   return plan;
 }

@@ -127,6 +127,7 @@ struct Pass {
   Tasks tasks{};
 };
 
+struct Parts;
 struct Schedule;
 
 // The plan for some run-time extents, or for the only ones.
@@ -138,8 +139,10 @@ struct Variant {
 };
 
 struct Plan {
-  std::shared_ptr<Unknowns> unknowns;                // Null if no value comes at run time.
-  std::shared_ptr<const core::Problem> rewritten{};  // Null if the problem served as it was given.
+  std::shared_ptr<Unknowns> unknowns;    // Null if no value comes at run time.
+  std::shared_ptr<const Parts> parts{};  // Null if it has no tables.
+  std::vector<std::shared_ptr<const core::Problem>>
+      rewritten{};                  // Of each part. Null where it served as it was.
   std::vector<Variant> variants{};  // The first whose guards hold is taken. The last has none.
 };
 

@@ -231,7 +231,7 @@ void cut_long_chains(std::span<const Node> nodes, const Space& space, std::set<s
     for_each_operand(node, [&](std::int32_t it) { links[index] = std::max(links[index], links[it]); });
     if (node.combines_points()) {
       ++links[index];
-    } else if (node.axes == space.axes && is_used_later[index] &&
+    } else if (node.axes == space.axes && is_used_later[index] && node.kind != Node::Kind::access &&
                links[index] >= (is_small ? Tuning::short_chain_links : Tuning::long_chain_links)) {
       stored.insert(index);
       links[index] = 0;
@@ -256,7 +256,9 @@ void cut_wide_graphs(const core::Problem& problem, std::set<std::int32_t>& store
       for (const std::int32_t value : values) all.insert(sources[value].begin(), sources[value].end());
       const auto widest =
           std::ranges::max_element(values, {}, [&](std::int32_t it) { return sources[it].size(); });
-      if (all.size() <= most_sources || sources[*widest].size() == 1) return all;
+      if (all.size() <= most_sources || sources[*widest].size() == 1 ||
+          problem.nodes[*widest].kind == Node::Kind::access)
+        return all;
       store(*widest);
     }
   };
@@ -269,9 +271,10 @@ void cut_wide_graphs(const core::Problem& problem, std::set<std::int32_t>& store
   }
   std::vector<std::int32_t> outputs;
   for (const core::Tensor& tensor : problem.tensors) {
-    if (tensor.is_written()) outputs.push_back(tensor.value);
+    if (tensor.is_written() && problem.nodes[tensor.value].kind != Node::Kind::access)
+      outputs.push_back(tensor.value);
   }
-  gather(outputs);
+  if (!outputs.empty()) gather(outputs);
 }
 
 }  // namespace
@@ -315,8 +318,10 @@ int Context::cost_of(const Node& node) const {
     case Node::Kind::index: return 2;
     case Node::Kind::random: return 4 * function;
     case Node::Kind::operation: break;
+    default: return part->access_of(node).kind != Indexed::Kind::load ? 0 : node.operands[0] < 0 ? 1 : 4;
   }
-  if (node.op == Op::floor_div || node.op == Op::mod || !core::operator_of(node.op).is_exact())
+  if (node.op == Op::floor_div || node.op == Op::mod || node.op == Op::fmod ||
+      !core::operator_of(node.op).is_exact())
     return function;
   return node.op == Op::div || node.op == Op::sqrt ? 5 : 1;
 }

@@ -116,10 +116,21 @@ class Chooser {
         body_.cost * share + static_cast<double>(tails * tails_of(shape)) / points + cost_of_ends(shape);
     if (shape.cost >= best_.cost) return;
     price_moves(shape, step * inner);
+    shape.moves += gathering_moves(shape);
     shape.cost += shape.moves * share;
     const bool is_too_long = shape.first != shape.last && vectors(step) > 1 &&
                              vectors(step) * shape.moves * (shape.across ? 4 : 1) > 2 * Tuning::tile_budget;
     if (shape.cost < best_.cost && !is_too_long) best_ = shape;
+  }
+
+  // Lanes with offsets of their own are moved one by one.
+  double gathering_moves(const Shape& shape) const {
+    TensorSet moved = 0;
+    for (std::size_t loop = shape.first; loop <= shape.last; ++loop) moved |= loops_[loop].strides.non_zero();
+    const auto gathers = [&](const Port& port) { return port.offset_type && (port.steering & moved) != 0; };
+    return 2.0 * lanes_ *
+           static_cast<double>(std::ranges::count_if(body_.inputs, gathers) +
+                               std::ranges::count_if(body_.results, gathers, &Result::port));
   }
 
   // The tensors for which a partial vector takes more than one move.
@@ -148,6 +159,9 @@ class Chooser {
     TensorSet scattered = 0;
     for_each_member(accessed_, [&](int tensor) {
       direct[tensor] = direct_moves(shape, tensor, points);
+      if (contains(body_.indexed, tensor))
+        direct[tensor] *= static_cast<double>(
+            std::max<std::int64_t>(std::ranges::count(body_.inputs, tensor, &Port::tensor), 1));
       if (direct[tensor] > 0) scattered |= only(tensor);
     });
     if (scattered == 0) return;
@@ -158,7 +172,8 @@ class Chooser {
         double moves = direct[tensor];
         const std::optional<std::size_t> next = loop_along_lines(shape, tensor);
         if (next && next != across) moves += revisit_cost;
-        if (next && next == across && loops_[*next].strides[tensor] == 1) {
+        if (next && next == across && loops_[*next].strides[tensor] == 1 &&
+            !contains(body_.indexed, tensor)) {
           const double transposing = transposed_moves(tensor, loops_[*next], points);
           if (transposing < moves) priced.transposed |= only(tensor);
           moves = std::min(moves, transposing);

@@ -247,7 +247,7 @@ Stage plain_stage(const Context& context, const Work& work) {
   for_each_member(work.unwritten, [&](int tensor) {
     if (context.arguments[tensor].axes == stage.domain) stage.outputs.push_back(tensor);
   });
-  stage.outer = staged_axes(context, stage);
+  stage.outer = context.scatters() ? 0 : staged_axes(context, stage);
   if (stage.outer != 0) stage.block_points = choose_block_points(context, stage);
   return stage;
 }

@@ -13,7 +13,10 @@ constexpr int max_spanned_block = 64;
 
 Size product_of(const core::Problem& problem, Unknowns* unknowns, Size factor, core::SlotPowers powers) {
   for (int slot = 0; powers != 0; ++slot, powers >>= 4U) {
-    const bool is_extent = std::ranges::count(problem.dims, dynamic(slot)) > 0;
+    const auto has_it = [&](const core::Tensor& it) {
+      return std::ranges::count(it.dims, dynamic(slot)) > 0;
+    };
+    const bool is_extent = std::ranges::any_of(problem.tensors, has_it);
     for (unsigned power = powers & 15U; power > 0; --power)
       factor *= unknowns->slot(slot, is_extent ? typical_extent : typical_stride);
   }
@@ -36,7 +39,7 @@ Tensor argument_tensor(const core::Problem& problem, const core::Tensor& given, 
     units[block->axis] *= block->size;
     stride *= block->size;
   }
-  for (int axis = 0; axis < problem.rank; ++axis) {
+  for (int axis = 0; axis < given.rank_in(problem.rank); ++axis) {
     if (given.dims[axis] == 1) continue;
     tensor.axes |= only(axis);
     tensor.digits.push_back(
@@ -61,6 +64,18 @@ Size Tensor::offset_along(int axis, std::int64_t index) const {
   return offset;
 }
 
+Size Space::size_of(std::int64_t number) const {
+  if (!core::comes_at_run_time(number)) return number;
+  const auto [slot, added, divisor] = core::DerivedExtent::of(number);
+  return at_least_zero(unknowns->slot(slot, typical_extent) + added) / divisor;
+}
+
+std::array<Size, max_rank> dims_of(const core::Tensor& tensor, const Space& space) {
+  std::array<Size, max_rank> dims{};
+  std::ranges::transform(tensor.dims, dims.begin(), [&](std::int64_t it) { return space.size_of(it); });
+  return dims;
+}
+
 Size Space::points(AxisSet among) const {
   Size product = 1;
   for_each_member(among & axes, [&](int axis) { product *= dims[axis]; });
@@ -68,11 +83,10 @@ Size Space::points(AxisSet among) const {
 }
 
 Space space_of(const core::Problem& problem, Unknowns* unknowns) {
-  Space space{problem.rank};
+  Space space{problem.rank, {}, 0, unknowns};
   for (int axis = 0; axis < problem.rank; ++axis) {
     const std::int64_t extent = problem.dims[axis];
-    space.dims[axis] =
-        core::is_dynamic(extent) ? unknowns->slot(core::slot_of(extent), typical_extent) : extent;
+    space.dims[axis] = space.size_of(extent);
     if (extent != 1) space.axes |= only(axis);
   }
   return space;
@@ -84,6 +98,7 @@ std::vector<Tensor> argument_tensors(const core::Problem& problem, Unknowns* unk
   for (const core::Tensor& given : problem.tensors) {
     tensors.push_back(given.role == core::Role::unread_input ? Tensor{Tensor::Kind::input, given.type}
                                                              : argument_tensor(problem, given, unknowns));
+    tensors.back().argument = static_cast<int>(tensors.size() - 1);
   }
   return tensors;
 }

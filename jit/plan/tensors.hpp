@@ -72,6 +72,8 @@ struct Digit {
   std::int64_t unit = 1;
   std::int64_t size = 0;
   Size stride = 0;
+
+  bool operator==(const Digit&) const = default;
 };
 
 struct Tensor {
@@ -98,6 +100,12 @@ struct Tensor {
   Block block{};
   std::int64_t padding = 0;
 
+  int argument = -1;  // Whose pointer it counts from. Several tensors may be views of one argument.
+  // Of a view:
+  bool is_view = false;
+  bool is_steady = false;  // The kernel never writes it, so a load can wait, or be done again.
+  double whole_bytes = 0;  // What its places span, where the space does not tell. A guess.
+
   bool is_argument() const { return kind <= Kind::output; }
   Size offset_along(int axis, std::int64_t index) const;
   Size buffer_bytes() const { return pitch * layers * core::size_of(type); }
@@ -109,6 +117,10 @@ struct Space {
   std::array<Size, max_rank> dims{};
   AxisSet axes = 0;  // Those whose extent is not 1.
 
+  Unknowns* unknowns = nullptr;
+
+  // Of a constant, or of an extent or another number that comes at run time.
+  Size size_of(std::int64_t number) const;
   Size points(AxisSet among) const;
 };
 
@@ -117,6 +129,9 @@ Space space_of(const core::Problem& problem, Unknowns* unknowns);
 
 // Throws Error for a slice that starts inside a block.
 std::vector<Tensor> argument_tensors(const core::Problem& problem, Unknowns* unknowns);
+
+// The extents of an argument, or of a table on its own axes.
+std::array<Size, max_rank> dims_of(const core::Tensor& tensor, const Space& space);
 
 // Its value is a point's row-major position over `axes`.
 Tensor position_counter(const Space& space, AxisSet axes);

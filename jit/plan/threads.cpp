@@ -43,6 +43,7 @@ class Sharing {
           points_in(inside) < Tuning::chunk_points)
         break;
       const Loop& loop = inside[0];
+      if (loop.scan_rank > 0) break;
       if (loop.trips() == 1) continue;
       nest.shared_loops = depth + 1;
       pieces *= is_constant(loop) ? std::max<std::int64_t>(loop.length() / loop.step, 1)

@@ -45,6 +45,9 @@ int interleave_of(const Nest& nest, const Target& target) {
   const int registers = vector_registers(target.isa);
   const int fitting =
       (body.cost > Tuning::short_body ? 2 * registers : registers - 2) / std::max(body.pressure, 1);
+  // A window's products are one chain, and neighbouring chains share their loads.
+  if (body.nearest_tap != 0 && body.accumulated == 0 && nest.tiling == Tiling::rows && fitting >= 8)
+    return Tuning::window_vectors;
   const bool is_one_long_chain =
       body.cost >= Tuning::long_chain && 4 * body.cost <= Tuning::tile_budget && fitting >= 8;
   if (is_one_long_chain && body.accumulated == 0 && nest.tiling == Tiling::rows) return 8;
@@ -59,6 +62,7 @@ std::int64_t wanted_vectors(const Nest& nest, const Target& target) {
     packed = std::max<std::int64_t>(packed, std::min(body.lane_bytes, 4) / core::size_of(result.port.type));
   }
   if (body.cost > Tuning::tile_budget / 2) return nest.interleave;
+  if (body.nearest_tap != 0 && body.accumulated == 0) return Tuning::window_vectors;
   if (body.cost > Tuning::short_body) return round_up(nest.interleave, packed);
   // Whole tiles are of no use to a short row of run-time length.
   if (!nest.loops.back().extent.is_constant()) return body.accumulated != 0 ? 8 : 4;
@@ -105,8 +109,11 @@ void unroll_rows(Nest& nest, std::int64_t wanted, int lanes) {
   }
   if (unroll_around_tuples(nest, wanted, lanes)) return;
   std::int64_t taken = wanted;
-  if (vectors <= wanted + wanted / 2 ||
-      (row.padded != 0 && vectors * nest.body->cost <= Tuning::tile_budget)) {
+  if (nest.body->nearest_tap >= row.length() && nest.loops.size() > 1 && row.padded == 0) {
+    // The windows slide along an outer loop, whose neighbouring indices share loads.
+    taken = std::min<std::int64_t>({wanted, vectors, 2});
+  } else if (vectors <= wanted + wanted / 2 ||
+             (row.padded != 0 && vectors * nest.body->cost <= Tuning::tile_budget)) {
     taken = vectors;
   } else if ((row.strides.non_zero() & nest.body->accumulated) != 0 && !nest.is_in_memory) {
     // The rest goes to rows that add to the same sums. From memory, reading in order matters more.
@@ -213,6 +220,19 @@ void take_shape(Nest& nest, const std::optional<Shape>& shape, TensorSet fixed) 
   }
 }
 
+// Only the innermost loop, which keeps the points of a scatter in their order.
+void unroll_in_order(Nest& nest) {
+  if (nest.loops.empty()) nest.loops.emplace_back();
+  Loop& row = nest.loops.back();
+  const Port& port = nest.body->results[0].port;
+  const bool is_by_lanes =
+      row.strides[port.tensor] == 0 || (port.offset_type && (row.strides.non_zero() & port.steering) != 0);
+  nest.interleave = is_by_lanes || nest.body->cost > Tuning::tile_budget / 4 ? 1 : 4;
+  take_up_to(row, std::int64_t{nest.interleave} * nest.body->code.lanes());
+  row.step = std::max<std::int64_t>(row.step, 1);
+  row.padded = 0;
+}
+
 void unroll(Nest& nest, const std::optional<Shape>& shape, const Target& target) {
   const Body& body = *nest.body;
   const int lanes = vector_bytes(target.isa) / body.lane_bytes;
@@ -242,6 +262,7 @@ void choose_vector_loop(Nest& nest, TensorSet movable, const Target& target) {
 }
 
 void choose_tile(Nest& nest, std::shared_ptr<const Body> alternative, const Target& target) {
+  if (nest.body->scatters) return unroll_in_order(nest);
   std::optional<Shape> shape = choose_shape(nest, 0, target);
   if (alternative && shape) {
     std::swap(nest.body, alternative);

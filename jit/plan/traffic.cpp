@@ -7,6 +7,7 @@ namespace eltjit::jit {
 namespace {
 
 double bytes_of(const Tensor& tensor, const Space& space) {
+  if (tensor.whole_bytes != 0) return tensor.whole_bytes;
   double bytes = core::size_of(tensor.type);
   for_each_member(tensor.axes, [&](int axis) {
     const bool is_padded = tensor.padding > 0 && tensor.block.axis == axis;
@@ -167,7 +168,8 @@ class Traffic {
   std::optional<Nest> split_into_streams(Nest& nest) const {
     const int streams =
         is_in_memory_ && !prefetches_long_runs(nest) ? target_.tuning.unprefetched_streams : walk_.streams;
-    if (streams == 1 || nest.tiling == Tiling::transposed || length_of(nest) > Tuning::very_long_body)
+    if (streams == 1 || nest.tiling == Tiling::transposed || !nest.body->borders.empty() ||
+        length_of(nest) > Tuning::very_long_body)
       return {};
     const int lead = std::countr_zero(large_of(nest));
     const auto loop = std::ranges::find_if(nest.loops, [&](const Loop& it) {
@@ -246,7 +248,9 @@ class Traffic {
         return is_aligned(nest, around, index, tensor.origin, bytes / size);
       };
       const std::int64_t run = dense_run(nest, index, contains(nest.padded(), index) ? tensor.padding : 0);
-      if (!tensor.is_argument() || run * size < Tuning::long_run_bytes || !is_aligned_to(quad_bytes)) return;
+      if (!tensor.is_argument() || tensor.is_view || run * size < Tuning::long_run_bytes ||
+          !is_aligned_to(quad_bytes))
+        return;
       nest.streamed |= only(index);
       if (!is_aligned_to(nest.stream_bytes)) nest.stream_bytes = quad_bytes;
     });
@@ -295,6 +299,7 @@ void choose_traffic(const Context& context, PassSchedule& pass, Distance if_unkn
       : pass.bytes > static_cast<double>(target.last_cache_share()) ? Distance::memory
       : pass.bytes > static_cast<double>(target.l2_bytes)           ? Distance::last_cache
                                                                     : Distance::l2);
+  if (context.scatters()) pass.distance = Distance::l2;  // Its points keep their order.
 }
 
 void add_traffic(Pass& pass, const PassSchedule& schedule, const Target& target) {

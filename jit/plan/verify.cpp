@@ -42,12 +42,18 @@ void verify(const Plan& plan, const core::Problem& problem, const std::int64_t* 
   const Variant& variant =
       *std::ranges::find_if(plan.variants, [&](const Variant& it) { return all_hold(it.guards, extents); });
   std::vector<std::int64_t> written(problem.tensors.size());
+  std::vector<bool> is_viewed(written.size());
   std::set<std::pair<Tensor::Kind, std::int64_t>> filled;  // Where the layers start.
   for (const Pass& pass : variant.passes) {
     std::erase_if(filled, [](const auto& layer) { return layer.first == Tensor::Kind::scratch; });
     for_each_nest(pass.root, [&](const Nest& nest, const Surroundings& around) {
       const auto check = [&](const Port& port, bool writes) {
+        if (!port.has_memory()) return;
         const Tensor& tensor = pass.tensors[port.tensor];
+        // Where a view reaches is for its borders and offsets to say.
+        if (tensor.is_view && writes && tensor.is_argument()) is_viewed[tensor.argument] = true;
+        if (tensor.is_view && writes) filled.emplace(tensor.kind, tensor.place.evaluate(extents));
+        if (tensor.is_view) return;
         const Footprint places(nest, around, port.tensor, extents);
         const bool is_scratch = tensor.kind == Tensor::Kind::scratch;
         const bool starts = port.reducer && nest.accumulator(port.tensor).starts_in_nest;
@@ -77,6 +83,7 @@ void verify(const Plan& plan, const core::Problem& problem, const std::int64_t* 
   }
   const core::Problem bound = core::bind(problem, extents);
   for (int index = 0; index < std::ssize(written); ++index) {
+    if (is_viewed[index] || bound.tensors[index].is_table()) continue;
     std::int64_t elements = bound.tensors[index].is_written() ? 1 : 0;
     for (int axis = 0; axis < bound.rank; ++axis) elements *= bound.tensors[index].dims[axis];
     require(written[index] == elements, "does not write each element once in", index);

@@ -59,6 +59,8 @@ Workspace lay_out_workspace(const Context& context, std::span<const Stage> stage
     buffer.place = workspace.bytes;
     workspace.bytes += round_up(buffer.buffer_bytes(), 8);
   }
+  for (Tensor& buffer : buffers) buffer.place += context.workspace_start;
+  workspace.bytes += context.workspace_start;
   return workspace;
 }
 

@@ -64,6 +64,7 @@ enum class Primitive : std::uint8_t {
 
   variable, current,                 // see jit/lower/routine.hpp, as for `assign`
 
+  park,                              // offsets, kept in memory for the instructions that they steer
   load, broadcast, load_into,        // immediate: the byte of the register
   load_where,                        // mask; other lanes are zero
   store, stream,                     // immediate: the byte of the register
@@ -98,6 +99,7 @@ struct Instruction {
   std::uint16_t pointer = 0;
   std::uint8_t bytes = 0;
   std::int64_t offset = 0;
+  bool is_steady = false;  // Of a load: it would give the same wherever its value is used.
 
   bool is_constant() const { return primitive == Primitive::constant || primitive == Primitive::table; }
   bool operator==(const Instruction&) const = default;

@@ -9,9 +9,9 @@ from typing import Any
 from eltjit._core import Desc, DType, Kernel, cache_stats, dynamic, set_cache_capacity
 from eltjit._jit import Function, jit
 from eltjit._operators import FUNCTIONS
-from eltjit._program import Derivative, Program, Value, compile, differentiate, gradient
+from eltjit._program import Derivative, Program, Table, Value, compile, differentiate, gradient
 
-__all__ = ["DType", "Derivative", "Desc", "Function", "Kernel", "Program", "Value"]
+__all__ = ["DType", "Derivative", "Desc", "Function", "Kernel", "Program", "Table", "Value"]
 __all__ += ["cache_stats", "compile", "differentiate", "dynamic", "gradient", "jit", "set_cache_capacity"]
 __all__ += FUNCTIONS
 globals().update(FUNCTIONS)

@@ -121,15 +121,31 @@ def _handle_of(term: object) -> _core.Value:
     return _core.Value(term)
 
 
+class Table:
+    """An input that is read at computed indices."""
+
+    def __init__(self, handle: _core.Table) -> None:
+        self._handle = handle
+
+    def at(self, indices: Sequence[Term], outside: Term | None = None) -> Value:
+        """The element at one integer for each axis. One outside its axis gives `outside`, or else an error."""
+        more = [] if outside is None else [_handle_of(outside)]
+        return Value(self._handle.at([*map(_handle_of, indices)], *more))
+
+
 class Program:
     """An expression graph over tensors, which are given by their Descs."""
 
     def __init__(self) -> None:
         self._handle = _core.Program()
 
-    def input(self, desc: Desc) -> Value:
-        """Adds an input, and returns its elements."""
-        return Value(self._handle.input(desc))
+    def input(self, desc: Desc, outside: Term = 0) -> Value:
+        """Adds an input, and returns its elements. Those that `Desc.pad` adds read as `outside`."""
+        return Value(self._handle.input(desc, _handle_of(outside)))
+
+    def table(self, desc: Desc) -> Table:
+        """Adds an input that is read at computed indices. It takes no part in broadcasting."""
+        return Table(self._handle.table(desc))
 
     def index(self, axis: int) -> Value:
         """The s64 index of each point along an axis of the space."""
@@ -146,6 +162,18 @@ class Program:
     def sum(self, desc: Desc, value: Term) -> None:
         """Adds an output that sums the value over every axis on which the Desc has extent 1."""
         self._handle.sum(desc, _handle_of(value))
+
+    def scatter(self, desc: Desc, indices: Sequence[Term], value: Term) -> None:
+        """Adds an output of which only the named elements are written. Of equal indices, the last wins."""
+        self._handle.scatter(desc, [*map(_handle_of, indices)], _handle_of(value))
+
+    def scatter_add(self, desc: Desc, indices: Sequence[Term], value: Term) -> None:
+        """Adds an output that starts as zeros, and gets each point's value added at its indices."""
+        self._handle.scatter_add(desc, [*map(_handle_of, indices)], _handle_of(value))
+
+    def require(self, condition: Term, message: str) -> None:
+        """Makes `run` raise ValueError, before it writes, if the condition is false at any point."""
+        self._handle.require(_handle_of(condition), message)
 
 
 def gradient(program: Program, inputs: Sequence[int]) -> Program:

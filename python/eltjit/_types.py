@@ -11,6 +11,9 @@ NAMES = {
     DType.boolean: "bool",
     DType.u8: "uint8",
     DType.s8: "int8",
+    DType.u16: "uint16",
+    DType.s16: "int16",
+    DType.u32: "uint32",
     DType.s32: "int32",
     DType.s64: "int64",
     DType.f8_e4m3: "float8_e4m3fn",
@@ -21,7 +24,7 @@ NAMES = {
     DType.f64: "float64",
 }
 NAMED = {name: dtype for dtype, name in NAMES.items()}
-SIZES = dict(zip(NAMES, (1, 1, 1, 4, 8, 1, 1, 2, 2, 4, 8), strict=True))
+SIZES = dict(zip(NAMES, (1, 1, 1, 2, 2, 4, 4, 8, 1, 1, 2, 2, 4, 8), strict=True))
 INTEGERS = frozenset(dtype for dtype, name in NAMES.items() if "int" in name)
 FLOATS = frozenset(dtype for dtype, name in NAMES.items() if "float" in name)
 # The library's conversions to these saturate, where NumPy's and PyTorch's do not.
@@ -30,6 +33,8 @@ SATURATING = frozenset({DType.f8_e4m3, DType.f8_e5m2})
 
 def working_type(dtype: DType) -> DType:
     """The type of the values in which arithmetic on this one is done."""
+    if dtype is DType.u32:
+        return DType.s64
     if SIZES[dtype] >= 4 or dtype is DType.boolean:
         return dtype
     return DType.f32 if dtype in FLOATS else DType.s32

@@ -185,6 +185,7 @@ DescribedKernel compile_described(const Program& program, std::optional<Backend>
   std::vector<Desc> descs = graph.inputs();
   for (const core::Written& written : graph.written()) descs.push_back(written.desc);
   const bool has_extents = std::ranges::any_of(descs, detail::DescAccess::slots);
+  for (Desc& desc : descs) desc = detail::DescAccess::before_steps(desc);
   return {std::move(kernel), std::move(descs), graph.inputs().size(), has_extents};
 }
 

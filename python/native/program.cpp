@@ -13,6 +13,7 @@ namespace eltjit::python {
 namespace {
 
 using namespace nb::literals;
+using Values = std::vector<Value>;
 
 nb::tuple to_tuple(const Dims& dims) { return nb::tuple(nb::cast(Integers(dims.begin(), dims.end()))); }
 
@@ -67,6 +68,10 @@ void bind_desc(nb::module_& module) {
       .def("with_type", &Desc::with_type, "type"_a, "A copy with another element type.")
       .def("slice", &Desc::slice, "axis"_a, "start"_a, "count"_a, "Part of an axis, in the same buffer.")
       .def("split", &Desc::split, "axis"_a, "outer"_a, "The same elements with an axis as two.")
+      .def("pad", &Desc::pad, "axis"_a, "before"_a, "after"_a,
+           "A longer axis, whose new elements are in no memory.")
+      .def("window", &Desc::window, "axis"_a, "size"_a, "stride"_a = 1, "dilation"_a = 1,
+           "The axis counts the windows that fit, and a new last axis the places within one.")
       .def(
           "bind", [](const Desc& self, const Integers& values) { return self.bind(values); }, "values"_a,
           "The constant Desc in which each dynamic(k) is values[k].")
@@ -91,16 +96,26 @@ void bind_program(nb::module_& module) {
       .def(nb::init<std::int64_t>(), "constant"_a.noconvert())
       .def(nb::init<double>())
       .def("type", &Value::type);
+  nb::class_<Table>(module, "Table")
+      .def("at", [](const Table& self, const Values& indices) { return self.at(indices); })
+      .def("at", [](const Table& self, const Values& indices, const Value& outside) {
+        return self.at(indices, outside);
+      });
   nb::class_<Program>(module, "Program")
       .def(nb::init<>())
-      .def("input", &Program::input)
+      .def("input", nb::overload_cast<const Desc&, const Value&>(&Program::input))
+      .def("table", &Program::table)
+      .def("scatter", [](Program& self, const Desc& desc, const Values& indices,
+                         const Value& value) { self.scatter(desc, indices, value); })
+      .def("scatter_add", [](Program& self, const Desc& desc, const Values& indices,
+                             const Value& value) { self.scatter_add(desc, indices, value); })
+      .def("require", &Program::require)
       .def("index", &Program::index)
       .def("uniform", &Program::uniform)
       .def("output", &Program::output)
       .def("sum", &Program::sum);
   module.def("operators", &operator_table);
-  module.def("call",
-             [](std::uint8_t op, const std::vector<Value>& operands) { return call(Op{op}, operands); });
+  module.def("call", [](std::uint8_t op, const Values& operands) { return call(Op{op}, operands); });
   module.def("cast", &cast);
   module.def("gradient", [](const Program& program, const std::vector<int>& inputs) {
     return gradient(program, inputs);

@@ -126,8 +126,8 @@ TEST_F(Dlpack, RefusesAnotherMajorVersion) {
 
 TEST_F(Dlpack, RefusesOtherTypes) {
   for (const DLDataType type : {DLDataType{kDLComplex, 64, 1},
-                                {kDLInt, 16, 1},
-                                {kDLUInt, 32, 1},
+                                {kDLInt, 4, 1},
+                                {kDLUInt, 64, 1},
                                 {kDLFloat8_e4m3, 8, 1},
                                 {kDLFloat, 32, 4}}) {
     tensor.dtype = type;

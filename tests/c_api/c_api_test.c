@@ -186,7 +186,7 @@ static void names(void) {
   CHECK(number == ELTJIT_F64 && strcmp(eltjit_op_name(ELTJIT_OP_MISH), "mish") == 0);
   CHECK(eltjit_op_name(-1) == NULL && eltjit_op_arity(eltjit_op_count()) == 0 &&
         eltjit_dtype_name(99) == NULL);
-  INVALID(eltjit_op_named("tan", &number), "'tan'");
+  INVALID(eltjit_op_named("cot", &number), "'cot'");
   INVALID(eltjit_dtype_named(NULL, &number), "name is null");
 }
 
@@ -331,6 +331,38 @@ static void own_pool(void) {
   eltjit_desc_destroy(desc);
 }
 
+static void windows_and_tables(void) {
+  eltjit_desc *six = vector(6), *padded = NULL, *windows = NULL, *three = NULL;
+  OK(eltjit_desc_pad(six, 0, 1, 0, &padded));
+  OK(eltjit_desc_window(padded, 0, 3, 2, 1, &windows));
+  OK(eltjit_desc_create(ELTJIT_F32, 2, (int64_t[]){3, 1}, NULL, &three));
+  eltjit_program* program = NULL;
+  eltjit_table table;
+  eltjit_value patches, index, element;
+  OK(eltjit_program_create(&program));
+  OK(eltjit_program_padded_input(program, windows, eltjit_constant(100), &patches));
+  OK(eltjit_program_table(program, six, &table));
+  OK(eltjit_program_index(program, 0, &index));
+  OK(eltjit_program_at(program, table, 1, &index, NULL, &element));
+  OK(eltjit_program_sum(program, three, patches));
+  OK(eltjit_program_scatter(program, six, 1, &index, element));
+  OK(eltjit_program_scatter_add(program, six, 1, &index, element));
+  OK(eltjit_program_require(program, element, "an element is 0"));
+  eltjit_kernel* kernel = NULL;
+  OK(eltjit_compile(program, NULL, &kernel));
+  float sums[3], named[6] = {9, 9, 9, 9, 9, 9}, added[6], zeros[6] = {0};
+  INVALID(eltjit_kernel_run(kernel, 5, (void*[]){x, zeros, sums, named, added}), "an element is 0");
+  run_once(kernel, 5, (void*[]){x, x, sums, named, added});
+  EQUALS(sums, 103, 9, 15);
+  EQUALS(named, 1, 2, 3, 9, 9, 9);
+  EQUALS(added, 3, 6, 9, 0, 0, 0);
+  eltjit_program_destroy(program);
+  eltjit_desc_destroy(three);
+  eltjit_desc_destroy(windows);
+  eltjit_desc_destroy(padded);
+  eltjit_desc_destroy(six);
+}
+
 static void bad_input(void) {
   const int64_t dims[9] = {1, 1, 1, 1, 1, 1, 1, 1, 1};
   eltjit_desc* desc = NULL;
@@ -391,6 +423,7 @@ int main(void) {
   typed_values();
   reductions();
   views();
+  windows_and_tables();
   function_and_cache();
   own_pool();
   bad_input();

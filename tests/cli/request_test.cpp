@@ -200,7 +200,7 @@ TEST(Mistake, InAnExpression) {
       {"x * 2", "expected an assignment, such as 'z = x * y' (column 1)"},
       {"z = (x", "expected ')' (column 7)"},
       {"z = x 2", "expected an operator, ';' or the end (column 7)"},
-      {"z = cosh(x)", "no such function"},
+      {"z = coth(x)", "no such function"},
       {"z = min(x)", "min takes 2 operands, not 1 (column 5)"},
       {"z = x * 1e99f", "within its type's range (column 9)"},
       {"z = x * .", "expected a number"},

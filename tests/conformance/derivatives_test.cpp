@@ -43,6 +43,7 @@ Trial try_derivative(const Formula& formula, const std::vector<Desc>& inputs, co
   }
   saving.push_back(plain.back());  // The output serves as its own gradient.
   std::vector<std::pair<const Tensor*, const Tensor*>> gradients;
+  gradients.reserve(inputs.size());
   for (const Desc& desc : inputs) gradients.emplace_back(&add(saving, desc), &add(plain, desc));
   backward.run(saving);
   compile(gradient(program, all), options).run(plain);

@@ -71,8 +71,14 @@ TEST_P(Contract, EveryOperatorsGradientInF64) {
   for (const core::Operator& known : core::operators()) {
     if (known.typing == core::Typing::logical || known.typing == core::Typing::shift) continue;
     const std::array positive{Op::sqrt, Op::rsqrt, Op::log, Op::log2, Op::log10, Op::log1p, Op::pow, Op::div};
-    expect_right_gradients([&](const auto& v) { return call(known.op, v); }, std::vector(known.arity(), desc),
-                           desc, std::ranges::count(positive, known.op) > 0 ? 0.2F : -3);
+    expect_right_gradients(
+        [&](std::vector<Value> v) {
+          if (known.op == Op::asin || known.op == Op::acos || known.op == Op::atanh || known.op == Op::tan)
+            v[0] /= 4;
+          if (known.op == Op::acosh) v[0] += 5;
+          return call(known.op, v);
+        },
+        std::vector(known.arity(), desc), desc, std::ranges::count(positive, known.op) > 0 ? 0.2F : -3);
   }
 }
 

@@ -41,6 +41,10 @@ class Sample {
     for (int k = 0; k < known.arity(); ++k) {
       Values column = random_values(points, k + 1, is_positive ? 0 : -8, 8);
       for (float& value : column) value = std::floor(value) / 2 + 0.125F * static_cast<float>(k + 1);
+      for (float& value : column) {
+        if (op_ == Op::asin || op_ == Op::acos || op_ == Op::atanh) value /= 5;
+        if (op_ == Op::acosh) value += 5.5F;
+      }
       inputs_.emplace_back(desc_, column);
       values.push_back(program_.input(desc_));
     }

@@ -24,6 +24,24 @@ TEST_P(Contract, MoreThanTwoToThe31Elements) {
   EXPECT_EQ(std::count(z.begin(), z.end(), std::byte{0}), count - std::ssize(marked));
 }
 
+// x86's gathers take signed 32-bit offsets.
+TEST_P(Contract, ATableOfOverTwoToThe31Bytes) {
+  constexpr std::int64_t count = (std::int64_t{1} << 31) + 5;
+  const GuardedMemory memory(4 * count);
+  auto* const x = reinterpret_cast<float*>(memory.at(Edge::back, 4 * count).data());
+  const Numbers places{0, 1 << 29, (1 << 30) + 1, count - 1};
+  for (std::size_t i = 0; i < places.size(); ++i) x[static_cast<std::int64_t>(places[i])] = 1.0F + i;
+  for (const std::int64_t extent : {count, count / 2}) {
+    const Tensor indices = tensor_of({extent == count ? DType::s64 : DType::s32, {4}}, places);
+    const Tensor z(f32({4}));
+    Program program;
+    const Table table = program.table(f32({extent}));
+    program.output(z.desc(), table.at({program.input(indices.desc())}, -1));
+    run(compile(program, options()), std::array<void*, 3>{x, indices.data(), z.data()});
+    EXPECT_VALUES(z.values(), (Values{1, 2, 3, extent == count ? 4.0F : -1.0F}));
+  }
+}
+
 TEST_P(Contract, PositionsAndRunningSumsPastF32sIntegers) {
   constexpr std::int64_t count = 1 << 25;
   const Tensor x(f32({count}), {1});

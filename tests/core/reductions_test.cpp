@@ -200,8 +200,13 @@ TEST(Gradient, OfEveryOperatorIsRightInF64) {
       const bool needs_positive =
           known.op == Op::pow || known.name.starts_with("log") || known.name.ends_with("sqrt");
       if (shift < 0 && needs_positive) continue;
+      const bool needs_small =
+          known.op == Op::asin || known.op == Op::acos || known.op == Op::atanh || known.op == Op::tan;
       expect_finite_differences(program_of([&](auto& x, auto& y) {
-                                  const std::array<Value, 3> operands{x + shift, y, x * y};
+                                  const std::array<Value, 3> operands{needs_small ? (x + shift) / 8
+                                                                      : known.op == Op::acosh ? x + 2
+                                                                                              : x + shift,
+                                                                      y, x * y};
                                   return call(known.op, std::span(operands).first(known.arity()));
                                 }),
                                 2e-8 * (known.arity() > 1 ? 10 : 1));

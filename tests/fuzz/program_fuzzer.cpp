@@ -49,6 +49,21 @@ Desc any_desc(Source& source, Numbers dims, bool broadcasts) {
   return {type, dims, tag};
 }
 
+// The last axes of the space become places within windows, which mostly are as many as the space needs.
+Desc any_windows(Source& source, const Numbers& space) {
+  const auto taps = source.ConsumeIntegralInRange<std::size_t>(0, space.size() / 2);
+  const std::size_t rank = space.size() - taps;
+  Desc desc = any_desc(source, {space.begin(), space.begin() + static_cast<int>(rank)}, true);
+  for (std::size_t tap = 0; tap < taps; ++tap) {
+    const int axis = static_cast<int>(rank - taps + tap);
+    const std::int64_t size = space[rank + tap];
+    const std::int64_t before = source.ConsumeBool() ? size / 2 : any_number(source);
+    const std::int64_t after = source.ConsumeBool() ? size - size / 2 - 1 : any_number(source);
+    desc = desc.pad(axis, before, after).window(axis, size, source.ConsumeBool() ? 1 : any_number(source));
+  }
+  return desc;
+}
+
 Program any_program(Source& source) {
   Numbers space(source.ConsumeIntegralInRange(0, max_rank));
   for (std::int64_t& extent : space) extent = any_extent_or_stride(source);
@@ -70,8 +85,29 @@ Program any_program(Source& source) {
                                                  variance, argmax, argmin, reduce_prod, reduce_any, cumsum});
     values.push_back(source.ConsumeBool() ? reduce(any_value(), axes) : layer_norm(any_value(), axes, 1e-5));
   };
+  const auto any_table = [&] {
+    Numbers dims(source.ConsumeIntegralInRange(0, 3));
+    for (std::int64_t& extent : dims) extent = any_extent_or_stride(source);
+    return any_desc(source, dims, false);
+  };
+  const auto indices_for = [&](const Desc& table) {
+    std::vector<Value> indices(table.dims().size());
+    for (Value& index : indices) index = source.ConsumeBool() ? any_value() : cast(any_value(), DType::s32);
+    return indices;
+  };
+  const auto add_lookup = [&] {
+    const Desc desc = any_table();
+    const Table table = program.table(desc);
+    values.push_back(source.ConsumeBool() ? table.at(indices_for(desc))
+                                          : table.at(indices_for(desc), any_value()));
+  };
+  const auto add_scatter = [&] {
+    const Desc desc = any_table();
+    (program.*(source.ConsumeBool() ? &Program::scatter : &Program::scatter_add))(desc, indices_for(desc),
+                                                                                  any_value());
+  };
   // A refused step must leave the program sound.
-  for (int step = 0; (step = source.ConsumeIntegralInRange(0, 17)) != 0;) {
+  for (int step = 0; (step = source.ConsumeIntegralInRange(0, 21)) != 0;) {
     accepted([&] {
       switch (step) {
         case 1: values.push_back(program.input(any_desc(source, space, true))); break;
@@ -85,6 +121,12 @@ Program any_program(Source& source) {
         case 9: values.push_back(program.index(source.ConsumeIntegralInRange(-2, 4))); break;
         case 10: values.push_back(program.uniform(any_value())); break;
         case 11: add_reduction(); break;
+        case 12: add_lookup(); break;
+        case 13: add_scatter(); break;
+        case 14: program.require(any_value(), "it is false"); break;
+        case 15:
+          values.push_back(program.input(any_windows(source, space), source.ConsumeIntegral<std::int8_t>()));
+          break;
         default: add_operation();
       }
     });
@@ -96,6 +138,7 @@ Program any_program(Source& source) {
 bool blocks_divide(const core::Problem& problem) {
   std::vector<std::pair<int, std::int64_t>> cuts;
   for (const core::Tensor& tensor : problem.tensors) {
+    if (tensor.is_table() && !tensor.blocks.empty()) return false;  // A window may cut them.
     core::Extents inner;
     inner.fill(1);
     for (auto block = tensor.blocks.rbegin(); block != tensor.blocks.rend(); ++block) {

@@ -111,6 +111,18 @@ Wide true_slope(Op op, Wide unbounded) {
     case Op::log1p: return 1 / (1 + x);
     case Op::sin: return std::cos(unbounded);
     case Op::cos: return -std::sin(unbounded);
+    case Op::exp2: return std::numbers::ln2_v<Wide> * std::exp2(x);
+    case Op::tan: return std::pow(std::cos(unbounded), -2);
+    case Op::asin: return 1 / std::sqrt(1 - x * x);
+    case Op::acos: return -1 / std::sqrt(1 - x * x);
+    case Op::atan: return 1 / (1 + x * x);
+    case Op::sinh: return std::cosh(x);
+    case Op::cosh: return std::sinh(x);
+    case Op::asinh: return 1 / std::hypot(x, 1.0L);
+    case Op::acosh: return 1 / std::sqrt(x - 1) / std::sqrt(x + 1);
+    case Op::atanh: return 1 / (1 - x * x);
+    case Op::hypot: return x / std::hypot(x, 1.0L);
+    case Op::erfc: return -true_slope(Op::erf, x);
     case Op::tanh: return std::pow(std::cosh(x), -2);
     case Op::erf: return 2 * inverse_root_pi * std::exp(-x * x);
     case Op::softplus: return of(Op::sigmoid, x);
@@ -172,6 +184,7 @@ TYPED_TEST(Underflow, NotInPow) {
 
 TYPED_TEST(Underflow, NotInAnyDerivative) {
   for (const Op op : functions()) {
+    if (op == Op::atan2) continue;
     const auto inputs = ordinary_inputs<TypeParam>([&](Wide x) { return true_slope(op, x); });
     for (const Options& options : generated_options()) {
       SCOPED_TRACE(title(op, options));

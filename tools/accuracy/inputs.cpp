@@ -61,6 +61,9 @@ class Draw {
     return x < 0 ? std::rint(y) : y;
   }
 
+  // Half of them are of a like size, where both operands matter.
+  Real beside(Real x) { return random_() % 2 == 0 ? operand() : x * either_sign(std::exp2(between(-4, 4))); }
+
   Real between(double low, double high) { return std::uniform_real_distribution(low, high)(random_); }
 
  private:
@@ -102,7 +105,9 @@ void Samples<Type>::fill(std::int64_t start, Batch<Real>& batch) const {
     Real x = draw.operand();
     while (x < claim_.bound.low || x > claim_.bound.high) x = draw.operand();
     batch.x[i] = x;
-    batch.y[i] = claim_.op == Op::pow ? draw.exponent_for(x) : draw.between(0.1, 2);
+    batch.y[i] = claim_.op == Op::pow   ? draw.exponent_for(x)
+                 : claim_.op == Op::elu ? draw.between(0.1, 2)
+                                        : draw.beside(x);
     batch.truths[i] = truth_of(claim_, x, batch.y[i]);
   }
 }

@@ -4,6 +4,7 @@
 #include "bench/harness/geometry.hpp"
 #include "core/errors.hpp"
 #include "core/names.hpp"
+#include "dispatch/execute.hpp"
 #include "dispatch/inspect.hpp"
 #include "dispatch/verify.hpp"
 #include "tools/cli/disassemble.hpp"
@@ -27,7 +28,7 @@ void print(Format format, const Json& report, const std::string& text) {
 
 Json list_of(const std::vector<NamedTensor>& tensors) {
   Json list = Json::array();
-  for (const auto& [name, desc] : tensors) {
+  for (const auto& [name, desc, outside] : tensors) {
     Json dims = Json::array();
     for (const std::int64_t extent : desc.dims())
       dims.push_back(extent < 0 ? Json(core::text_of(extent)) : Json(extent));
@@ -66,7 +67,7 @@ core::Problem resolve_and_bind(const Job& job, const Request& request) {
   }
   if (needed == 0) return problem;
   for (const auto* tensors : {&request.inputs, &request.outputs}) {
-    for (const auto& [name, desc] : *tensors) {
+    for (const auto& [name, desc, outside] : *tensors) {
       try {
         desc.bind(job.extents);
       } catch (const Error& error) {
@@ -141,11 +142,12 @@ bool check(const Job& job) {
     // So that padding which was not written does not pass for zeros.
     std::memset(static_cast<std::byte*>(arguments[i]) + problem.tensors[i].first_byte, 0x7f,
                 problem.tensors[i].bytes);
-    elements += bench::count_of(problem.tensors[i].dims, problem.rank);
+    elements += bench::count_of(problem.tensors[i].dims, problem.tensors[i].rank_in(problem.rank));
   }
   if (!job.extents.empty()) arguments.push_back(detail::untyped(job.extents.data()));
   const detail::KernelState& state = detail::KernelAccess::state(kernel);
   state.signature.check_addresses(arguments.data());
+  if (state.checker) dispatch::check_inputs(state, arguments.data(), nullptr);
 
   std::string difference;
   try {

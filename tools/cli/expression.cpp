@@ -95,6 +95,13 @@ std::optional<Value> literal(std::string_view text, bool is_negated) {
   return std::nullopt;
 }
 
+Value read_number(Scanner& scanner, bool is_negated) {
+  const std::size_t place = scanner.place();
+  const std::optional<Value> value = literal(core::normalised(scanner.number()), is_negated);
+  if (!value) scanner.fail_at(place, "expected a number within its type's range");
+  return *value;
+}
+
 class Parser {
  public:
   explicit Parser(std::string_view text) : scanner_(text) {}
@@ -112,17 +119,50 @@ class Parser {
     Statement& statement = statements_.emplace_back();
     statement.place = scanner_.place();
     statement.target = scanner_.name();
+    if (statement.target == "require" && scanner_.accept("(")) return requirement(statement);
+    if (!statement.target.empty() && scanner_.accept("[")) {
+      do {
+        expression();
+      } while (scanner_.accept(","));
+      scanner_.expect("]");
+      statement.kind = scanner_.accept("+") ? Statement::Kind::scatter_add : Statement::Kind::scatter;
+    }
     if (statement.target.empty() || scanner_.rest().starts_with("==") || !scanner_.accept("=")) {
       scanner_.fail_at(statement.place, "expected an assignment, such as 'z = x * y'");
     }
     Scanner ahead = scanner_;
-    statement.is_sum = core::normalised(ahead.name()) == "sum" && ahead.accept("(");
-    if (statement.is_sum) scanner_ = ahead;
+    if (statement.kind != Statement::Kind::assignment || core::normalised(ahead.name()) != "sum" ||
+        !ahead.accept("("))
+      return expression();
+    statement.kind = Statement::Kind::sum;
+    scanner_ = ahead;
     expression();
-    if (!statement.is_sum) return;
     if (scanner_.rest().starts_with(',')) scanner_.fail("a sum takes no axes, unlike reduce_sum(x, axes)");
     scanner_.expect(")");
     if (next_infix() != nullptr) scanner_.fail(misplaced_sum);
+  }
+
+  void requirement(Statement& statement) {
+    const std::string_view start = scanner_.rest();
+    expression();
+    statement.kind = Statement::Kind::requirement;
+    statement.target = start.substr(0, start.size() - scanner_.rest().size());
+    scanner_.expect(")");
+  }
+
+  Lookup lookup_in(std::string_view table) {
+    Lookup lookup{table};
+    do {
+      if (Scanner ahead = scanner_; ahead.name() == "outside" && ahead.accept("=")) {
+        scanner_ = ahead;
+        lookup.outside = read_constant(scanner_);
+        break;
+      }
+      expression();
+      ++lookup.indices;
+    } while (scanner_.accept(","));
+    scanner_.expect("]");
+    return lookup;
   }
 
   void expression(int lowest_precedence = 1) {
@@ -175,9 +215,7 @@ class Parser {
 
   void number(bool is_negated) {
     const std::size_t place = scanner_.place();
-    const std::optional<Value> value = literal(core::normalised(scanner_.number()), is_negated);
-    if (!value) scanner_.fail_at(place, "expected a number within its type's range");
-    emit({*value, place});
+    emit({read_number(scanner_, is_negated), place});
   }
 
   void name_or_call() {
@@ -185,6 +223,7 @@ class Parser {
     const std::string_view name = scanner_.name();
     if (name.empty()) scanner_.fail("expected a name, a number or '('");
     if (name == "inf" || name == "nan") return emit({*constant_named(name), place});
+    if (scanner_.accept("[")) return emit({lookup_in(name), place});
     if (!scanner_.accept("(")) return emit({name, place});
     Call call = arguments_of(core::normalised(name), place);
     scanner_.expect(")");
@@ -265,6 +304,15 @@ std::vector<Statement> parse_expression(std::string_view text) {
                max_expression_length);
   }
   return Parser(text).parse();
+}
+
+Value read_constant(Scanner& scanner) {
+  const bool is_negated = scanner.accept("-");
+  Scanner ahead = scanner;
+  const std::optional<float> named = constant_named(ahead.name());
+  if (!named) return read_number(scanner, is_negated);
+  scanner = ahead;
+  return is_negated ? -*named : *named;
 }
 
 std::optional<float> constant_named(std::string_view name) {

@@ -11,6 +11,8 @@
 #include <variant>
 #include <vector>
 
+#include "tools/cli/scanner.hpp"
+
 namespace eltjit::cli {
 
 inline constexpr std::size_t max_expression_length = 65536;
@@ -23,21 +25,33 @@ struct Call {
   std::optional<DType> cast_type = std::nullopt;
 };
 
-// One step in postfix order: it pushes a name's value or a constant, or makes a call.
+// Replaces the latest values, which are indices, by an element of a table.
+struct Lookup {
+  std::string_view table;
+  int indices = 0;
+  std::optional<Value> outside = std::nullopt;
+};
+
+// One step in postfix order: it pushes a name's value or a constant, or makes a call or a lookup.
 struct Step {
-  std::variant<std::string_view, Value, Call> action;
+  std::variant<std::string_view, Value, Call, Lookup> action;
   std::size_t place = 0;
 };
 
 struct Statement {
-  std::string_view target;
+  enum class Kind : std::uint8_t { assignment, sum, scatter, scatter_add, requirement };
+
+  Kind kind = Kind::assignment;
+  std::string_view target;  // Of a requirement, the text of its condition.
   std::size_t place = 0;
-  bool is_sum = false;
-  std::vector<Step> steps;
+  std::vector<Step> steps;  // They leave a scatter's indices, then the value.
 };
 
 // The names in the result point into `text`. Throws Error.
 std::vector<Statement> parse_expression(std::string_view text);
+
+// A number with its sign, or such a name as inf.
+Value read_constant(Scanner& scanner);
 
 // What a name such as NaN or Infinity means, unless a tensor or an assignment has taken it.
 std::optional<float> constant_named(std::string_view name);

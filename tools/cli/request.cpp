@@ -1,5 +1,6 @@
 #include "tools/cli/request.hpp"
 
+#include "core/desc_access.hpp"
 #include "core/errors.hpp"
 #include "core/operators.hpp"
 #include "core/problem.hpp"
@@ -36,6 +37,8 @@ auto with_legend(const std::vector<NamedTensor>& inputs, const std::vector<Named
   }
 }
 
+using Kind = Statement::Kind;
+
 class Builder {
  public:
   Builder(std::string_view expression, std::span<const std::string> tensors)
@@ -67,17 +70,39 @@ class Builder {
     request_.program = Program();
     request_.outputs.clear();
     values_.clear();
-    for (const NamedTensor& input : request_.inputs) values_[input.name] = request_.program.input(input.desc);
+    tables_.clear();
+    for (const auto& [name, desc, outside] : request_.inputs) {
+      if (indexed_.contains(name)) {
+        tables_.emplace(*indexed_.find(name), request_.program.table(desc));
+      } else {
+        values_[name] = request_.program.input(desc, outside);
+      }
+    }
     for (const Statement& statement : statements_) {
-      const Value value = values_[statement.target] = evaluate(statement);
-      const NamedTensor* described = find(described_, statement.target);
-      if (described == nullptr && read_later_.contains(statement.target)) continue;
-      const Desc desc = described != nullptr ? described->desc : default_desc(statement, value.type());
-      request_.outputs.push_back({std::string(statement.target), desc});
-      statement.is_sum ? request_.program.sum(desc, value) : request_.program.output(desc, value);
+      const std::vector<Value> results = evaluate(statement);
+      carry_out(statement, results);
     }
     return with_legend(request_.inputs, request_.outputs,
                        [&] { return core::resolve(request_.program, {}); });
+  }
+
+  void carry_out(const Statement& statement, std::span<const Value> results) {
+    Program& program = request_.program;
+    const Value& value = results.back();
+    if (statement.kind == Kind::requirement)
+      return program.require(value, std::string(statement.target) + " is false");
+    values_[statement.target] = value;
+    const NamedTensor* described = find(described_, statement.target);
+    if (described == nullptr && read_later_.contains(statement.target)) return;
+    const Desc desc = described != nullptr ? described->desc : default_desc(statement, value.type());
+    request_.outputs.push_back({std::string(statement.target), desc});
+    const std::span indices = results.first(results.size() - 1);
+    switch (statement.kind) {
+      case Kind::sum: return program.sum(desc, value);
+      case Kind::scatter: return program.scatter(desc, indices, value);
+      case Kind::scatter_add: return program.scatter_add(desc, indices, value);
+      default: return program.output(desc, value);
+    }
   }
 
   // An output that follows from a reduction has extent 1 wherever it is constant. Returns whether any does.
@@ -91,9 +116,10 @@ class Builder {
     }
     const std::size_t before = described_.size();
     for (std::size_t i = 0; i < request_.outputs.size(); ++i) {
-      const auto& [name, desc] = request_.outputs[i];
+      const auto& [name, desc, outside] = request_.outputs[i];
       const int value = problem.tensors[request_.inputs.size() + i].value;
-      if (find(described_, name) != nullptr || assigned_.at(name)->is_sum || !is_reduced[value]) continue;
+      if (find(described_, name) != nullptr || assigned_.at(name)->kind == Kind::sum || !is_reduced[value])
+        continue;
       core::Extents dims = problem.dims;
       for (int axis = 0; axis < problem.rank; ++axis) {
         if ((problem.nodes[value].axes >> axis & 1U) == 0) dims[axis] = 1;
@@ -108,17 +134,32 @@ class Builder {
     for (const Statement& statement : statements_) {
       for (const Step& step : statement.steps) {
         if (const auto* name = std::get_if<std::string_view>(&step.action)) note_read(*name, step.place);
+        if (const auto* lookup = std::get_if<Lookup>(&step.action)) note_table(lookup->table, step.place);
       }
+      if (statement.kind == Kind::requirement) continue;
+      if (statement.kind >= Kind::scatter) note_table(statement.target, statement.place, false);
       if (!assigned_.emplace(statement.target, &statement).second) {
         mistake_at(expression_, statement.place, std::string(statement.target) + " is assigned twice");
       }
     }
   }
 
+  void note_table(std::string_view name, std::size_t place, bool is_read = true) {
+    const std::string text(name);
+    if (assigned_.contains(name))
+      mistake_at(expression_, place, text + " is assigned, so it cannot be indexed");
+    if (find(described_, name) == nullptr)
+      mistake_at(expression_, place, text + " is not described; add an argument like " + text + "=f32:2x3");
+    indexed_.insert(name);
+    if (is_read) read_first_.insert(name);
+  }
+
   void note_read(std::string_view name, std::size_t place) {
     const std::string text(name);
     if (const auto assignment = assigned_.find(name); assignment != assigned_.end()) {
-      if (assignment->second->is_sum) mistake_at(expression_, place, text + " is a sum, and cannot be read");
+      if (const Kind kind = assignment->second->kind; kind != Kind::assignment)
+        mistake_at(expression_, place,
+                   text + (kind == Kind::sum ? " is a sum" : " is scattered") + ", and cannot be read");
       read_later_.insert(name);
     } else if (find(described_, name) != nullptr) {
       read_first_.insert(name);
@@ -127,18 +168,25 @@ class Builder {
     }
   }
 
-  Value evaluate(const Statement& statement) {
+  std::vector<Value> evaluate(const Statement& statement) {
     std::vector<Value> stack;
     for (const Step& step : statement.steps) {
       if (const auto* name = std::get_if<std::string_view>(&step.action)) {
+        if (indexed_.contains(*name))
+          mistake_at(expression_, step.place, std::string(*name) + " is a table, and needs indices");
         stack.push_back(values_.contains(*name) ? values_.at(*name) : Value(*constant_named(*name)));
       } else if (const auto* constant = std::get_if<Value>(&step.action)) {
         stack.push_back(*constant);
+      } else if (const auto* lookup = std::get_if<Lookup>(&step.action)) {
+        const auto read = [&, table = tables_.at(lookup->table)](Program&, std::span<const Value> indices) {
+          return lookup->outside ? table.at(indices, *lookup->outside) : table.at(indices);
+        };
+        apply({lookup->indices, read}, step.place, stack);
       } else {
         apply(std::get<Call>(step.action), step.place, stack);
       }
     }
-    return stack.back();
+    return stack;
   }
 
   void apply(const Call& call, std::size_t place, std::vector<Value>& stack) {
@@ -152,8 +200,8 @@ class Builder {
   }
 
   Desc default_desc(const Statement& statement, DType value_type) const {
-    if (statement.is_sum && core::is_integer(value_type)) return {DType::s64, {}};
-    if (statement.is_sum) return {value_type == DType::f64 ? DType::f64 : DType::f32, {}};
+    if (statement.kind == Kind::sum && core::is_integer(value_type)) return {DType::s64, {}};
+    if (statement.kind == Kind::sum) return {value_type == DType::f64 ? DType::f64 : DType::f32, {}};
     const Desc model = whole_space();
     const auto* last = std::get_if<Call>(&statement.steps.back().action);
     if (last != nullptr && last->cast_type) return model.with_type(*last->cast_type);
@@ -168,14 +216,15 @@ class Builder {
     std::vector<NamedTensor> tensors = request_.inputs;
     std::copy_if(described_.begin(), described_.end(), std::back_inserter(tensors),
                  [&](const NamedTensor& tensor) { return !read_first_.contains(tensor.name); });
+    std::erase_if(tensors, [&](const NamedTensor& tensor) { return indexed_.contains(tensor.name); });
     // A sum to a scalar is valid in any space, so this program lets the library find the space.
     Program probe;
     for (const NamedTensor& tensor : tensors) probe.input(tensor.desc);
     probe.sum(Desc(DType::f32, {}), 0);
     const core::Problem problem = with_legend(tensors, {}, [&] { return core::resolve(probe, {}); });
 
-    for (std::size_t i = 0; i < request_.inputs.size(); ++i) {
-      if (problem.tensors[i].dims == problem.dims) return tensors[i].desc;
+    for (std::size_t i = 0; i < tensors.size() && read_first_.contains(tensors[i].name); ++i) {
+      if (!problem.tensors[i].is_table() && problem.tensors[i].dims == problem.dims) return tensors[i].desc;
     }
     return {tensors.empty() ? DType::f32 : tensors[0].desc.type(),
             std::span(problem.dims).first(problem.rank)};
@@ -187,7 +236,9 @@ class Builder {
   std::map<std::string_view, const Statement*> assigned_;
   std::set<std::string_view> read_first_;  // Before any assignment: the inputs.
   std::set<std::string_view> read_later_;
+  std::set<std::string_view> indexed_;
   std::map<std::string_view, Value> values_;
+  std::map<std::string_view, Table> tables_;
   Request request_;
 };
 
@@ -226,7 +277,8 @@ Request gradient_of(const Request& forward, std::span<const std::string> names) 
   for (const NamedTensor& output : forward.outputs)
     backward.inputs.push_back({"d" + output.name, output.desc});
   for (const int i : chosen)
-    backward.outputs.push_back({"d" + forward.inputs[i].name, forward.inputs[i].desc});
+    backward.outputs.push_back(
+        {"d" + forward.inputs[i].name, detail::DescAccess::before_steps(forward.inputs[i].desc)});
   return backward;
 }
 

@@ -3,6 +3,11 @@
 #include "core/names.hpp"
 #include "core/slots.hpp"
 #include "core/types.hpp"
+#include "tools/cli/expression.hpp"
+
+#include <algorithm>
+
+#include <array>
 
 namespace eltjit::cli {
 namespace {
@@ -66,24 +71,51 @@ Desc placed(Scanner& scanner, const Desc& desc) {
   return checked(scanner, place, [&] { return desc.at_axis(axis); });
 }
 
+struct View {
+  std::string_view name;
+  std::string_view arguments;  // After the axis.
+  std::size_t least, most;
+  Desc (*make)(const Desc&, int axis, const std::int64_t* numbers);
+};
+
+constexpr auto views = std::to_array<View>({
+    {"slice", "start, count", 2, 2,
+     [](const Desc& it, int axis, auto* n) { return it.slice(axis, n[0], n[1]); }},
+    {"split", "outer", 1, 1, [](const Desc& it, int axis, auto* n) { return it.split(axis, n[0]); }},
+    {"pad", "before, after", 2, 2,
+     [](const Desc& it, int axis, auto* n) { return it.pad(axis, n[0], n[1]); }},
+    {"window", "size, stride = 1, dilation = 1", 1, 3,
+     [](const Desc& it, int axis, auto* n) { return it.window(axis, n[0], n[1], n[2]); }},
+});
+
+std::string usage_of(const View& row) {
+  return std::string(row.name) + "(axis, " + std::string(row.arguments) + ")";
+}
+
 Desc view(Scanner& scanner, const Desc& desc) {
   const std::size_t place = scanner.place();
-  const std::string name = core::normalised(scanner.name());
-  if (name != "slice" && name != "split") {
-    scanner.fail_at(place, "expected slice(axis, start, count) or split(axis, outer)");
+  const auto* const row = std::ranges::find(views, core::normalised(scanner.name()), &View::name);
+  if (row == views.end()) {
+    std::string all;
+    for (const View& other : views) all.append(all.empty() ? "" : " or ") += usage_of(other);
+    scanner.fail_at(place, "expected " + all);
   }
-  const auto next = [&](const std::string& expected) {
-    if (!scanner.accept(",")) scanner.fail("expected ',' and " + expected);
-    return size(scanner, expected);
-  };
   scanner.expect("(");
   const int axis = scanner.integer<int>("an axis");
-  const bool is_slice = name == "slice";
-  const std::int64_t first = next(is_slice ? "a start" : "the outer extent");
-  const std::int64_t count = is_slice ? next("a count") : 0;
+  std::array<std::int64_t, 3> numbers{1, 1, 1};
+  std::size_t count = 0;
+  while (count < row->most && scanner.accept(","))
+    numbers[count++] = size(scanner, "a number of " + usage_of(*row));
+  if (count < row->least) scanner.fail("expected ',' and the rest of " + usage_of(*row));
   scanner.expect(")");
-  return checked(scanner, place,
-                 [&] { return is_slice ? desc.slice(axis, first, count) : desc.split(axis, first); });
+  return checked(scanner, place, [&] { return row->make(desc, axis, numbers.data()); });
+}
+
+Value in_parentheses(Scanner& scanner) {
+  scanner.expect("(");
+  const Value constant = read_constant(scanner);
+  scanner.expect(")");
+  return constant;
 }
 
 }  // namespace
@@ -107,12 +139,22 @@ NamedTensor parse_tensor(std::string_view text) {
   const std::vector<std::int64_t> extents = dims(scanner);
   Desc desc = checked(scanner, place, [&] { return Desc(type, extents); });
   if (scanner.accept(":")) desc = laid_out(scanner, desc);
-  while (scanner.accept(".")) desc = view(scanner, desc);
+  Value outside = 0;
+  const auto read_views = [&] {
+    while (scanner.accept(".")) {
+      if (scanner.accept("outside")) {
+        outside = in_parentheses(scanner);
+      } else {
+        desc = view(scanner, desc);
+      }
+    }
+  };
+  read_views();
   if (scanner.accept("@")) desc = placed(scanner, desc);
-  while (scanner.accept(".")) desc = view(scanner, desc);
+  read_views();
   if (!scanner.at_end())
     scanner.fail("expected ':' and a layout, '@' and an axis, '.' and a view, or the end");
-  return {name, desc};
+  return {name, desc, outside};
 }
 
 std::vector<std::int64_t> parse_extents(std::string_view text) {

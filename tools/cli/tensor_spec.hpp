@@ -1,6 +1,7 @@
 // The syntax of a tensor argument: NAME=TYPE:DIMS[:TAG or :STRIDES][@AXIS][.slice(...) or .split(...)]...
 #pragma once
 
+#include <eltjit/program.hpp>
 #include "tools/cli/scanner.hpp"
 
 #include <eltjit/desc.hpp>
@@ -15,6 +16,7 @@ namespace eltjit::cli {
 struct NamedTensor {
   std::string name;
   Desc desc;
+  Value outside = 0;  // What its padding reads as.
 };
 
 // These throw Error.

@@ -15,7 +15,6 @@ namespace {
 
 using ref::Wide;
 
-constexpr std::byte untouched{0x5b};
 constexpr std::byte not_a_number{0xff};
 constexpr std::ptrdiff_t margin = 256;
 constexpr int pool_size = 8191;
@@ -130,13 +129,14 @@ Buffers::Buffers(Random& random, const Case& made, const core::Problem& problem,
       random.one_of({Flavour::ordinary, Flavour::ordinary, Flavour::tied, Flavour::wide, Flavour::hostile});
   for (std::size_t i = 0; i < problem_.tensors.size(); ++i) {
     const core::Tensor& tensor = problem_.tensors[i];
-    initial_.push_back(tensor.is_written() ? Bytes(tensor.bytes, untouched)
-                                           : random_input(random, tensor, problem_.rank, flavour));
+    initial_.push_back(tensor.is_written()
+                           ? Bytes(tensor.bytes, untouched)
+                           : random_input(random, tensor, tensor.rank_in(problem_.rank), flavour));
     places_.push_back(pick_place(random, i, tensor));
-    const bool spans_the_space = problem.tensors[i].role == core::Role::output;
+    const bool spans_the_space = problem.tensors[i].role == core::Role::output && !tensor.is_table();
     for (std::size_t input = 0; spans_the_space && input < made.inputs.size(); ++input) {
-      const bool is_free =
-          made.inputs[input] == made.outputs[i - made.inputs.size()] && !places_[input].is_overwritten;
+      const bool is_free = made.inputs[input] == made.outputs[i - made.inputs.size()] &&
+                           !places_[input].is_overwritten && !problem.tensors[input].is_table();
       if (!is_free || random.chance(60)) continue;
       initial_[i] = initial_[input];
       places_[i] = places_[input];
@@ -178,10 +178,10 @@ Bytes Buffers::with_only_its_own_changes(int index) const {
   const core::Tensor& tensor = problem_.tensors[index];
   Bytes bytes = initial_[index];
   if (!tensor.is_written()) return bytes;
-  for_each_stretch(tensor, problem_.rank, ref::padded_dims(tensor, problem_.rank),
-                   [&](std::int64_t byte, std::int64_t length) {
-                     std::copy_n(&places_[index].bytes[byte], length, &bytes.at(byte));
-                   });
+  const int rank = tensor.rank_in(problem_.rank);
+  for_each_stretch(tensor, rank, ref::padded_dims(tensor, rank), [&](std::int64_t byte, std::int64_t length) {
+    std::copy_n(&places_[index].bytes[byte], length, &bytes.at(byte));
+  });
   return bytes;
 }
 

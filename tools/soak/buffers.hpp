@@ -13,6 +13,9 @@ namespace eltjit::soak {
 
 using Bytes = std::vector<std::byte>;
 
+// What outputs and the bytes around tensors hold before a run.
+inline constexpr std::byte untouched{0x5b};
+
 // Each tensor lies against a guard page or at an odd address, and some outputs lie on an input.
 // The pages are shared, so only one Buffers may be in use at a time.
 class Buffers {

@@ -2,12 +2,14 @@
 
 #include "core/float_mode.hpp"
 #include "tests/support/backends.hpp"
+#include "tests/support/emulator.hpp"
 #include "tools/soak/buffers.hpp"
 #include "tools/soak/oracle.hpp"
 #include "tools/soak/subject.hpp"
 
 #include <pmmintrin.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace eltjit::soak {
@@ -18,6 +20,14 @@ dispatch::Leeway pick_leeway(Random& random, Backend backend) {
   dispatch::Leeway leeway = dispatch::leeway_of(backend, random.chance(4));
   if (random.chance(90)) leeway.has_known_bits = Oracle::knows;
   return leeway;
+}
+
+bool is_misemulated(const core::Problem& problem, Backend backend) {
+  return test::ignores_a_shift_by_64(backend) &&
+         std::ranges::any_of(problem.nodes, [](const core::Node& node) {
+           return node.kind == core::Node::Kind::operation && node.op == Op::shift_right &&
+                  node.type == DType::s64;
+         });
 }
 
 void run(const Subject::Entry& entry, std::span<void* const> arguments, bool flushes) {
@@ -65,6 +75,7 @@ Outcome check(std::uint64_t seed, Backend backend, const Scope& scope, const Pre
   try {
     made = random_case(random, scope);
     problem = core::resolve(made.program, made.options);
+    if (is_misemulated(problem, backend)) return {};
     if (preview) preview(core::describe(problem));
     const ref::Schedule schedule(problem, made.extents.data());
     Buffers buffers(random, made, problem, schedule.problem);

@@ -2,6 +2,7 @@
 
 #include "tests/support/backends.hpp"
 #include "tests/support/emulator.hpp"
+#include "tools/soak/buffers.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -55,6 +56,10 @@ void Oracle::evaluate(int index) {
   const Backend source =
       backend_ == Backend::avx512 && accuracy != Accuracy::native ? Backend::avx2 : backend_;
   calculate_by_kernel(node, {source, accuracy}, operands_of(node), batch_of<std::byte>(index), count());
+}
+
+bool Oracle::is_untouched(std::span<const std::byte> element) const {
+  return std::ranges::count(element, untouched) == std::ssize(element);
 }
 
 ref::Range Oracle::stored(DType type, const ref::Range& values) const {

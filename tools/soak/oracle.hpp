@@ -21,6 +21,7 @@ class Oracle final : public dispatch::Judge {
 
  private:
   void evaluate(int index) override;
+  bool is_untouched(std::span<const std::byte> element) const override;
   ref::Range stored(DType type, const ref::Range& values) const override;
 
   Backend backend_;

@@ -5,6 +5,8 @@
 #include "tools/soak/random_tensors.hpp"
 
 #include <algorithm>
+#include <limits>
+#include <map>
 #include <utility>
 
 namespace eltjit::soak {
@@ -26,9 +28,9 @@ std::int64_t pick_size(Random& random, const Scope& scope, int operations) {
                                   scope.most_elements);
 }
 
-void differentiate(Random& random, Case& made, const std::vector<int>& differentiable) {
+void differentiate(Random& random, Case& made, const std::map<int, Desc>& differentiable) {
   std::vector<int> chosen;
-  for (const int input : differentiable) {
+  for (const auto& [input, gradient] : differentiable) {
     const bool fits = made.inputs.size() + made.outputs.size() + chosen.size() < core::max_tensors;
     if (fits && random.chance(75)) chosen.push_back(input);
   }
@@ -48,7 +50,7 @@ void differentiate(Random& random, Case& made, const std::vector<int>& different
   }
   made.inputs.insert(made.inputs.end(), made.outputs.begin(), made.outputs.end());
   made.outputs.clear();
-  for (const int input : chosen) made.outputs.push_back(made.inputs[input]);
+  for (const int input : chosen) made.outputs.push_back(differentiable.at(input));
 }
 
 }  // namespace
@@ -62,7 +64,9 @@ Case random_case(Random& random, const Scope& scope) {
   const int inputs =
       has_many_tensors ? random.between(6, 24) : random.between(1, std::min(operations + 1, 4));
   const int outputs = has_many_tensors ? random.between(1, 8) : random.one_of({1, 1, 1, 1, 1, 2, 2, 3});
-  int reductions = features.reductions ? random.one_of({1, 1, 1, 1, 2, 2, 3, 5}) : 0;
+  int reductions = features.reductions || (features.windows && random.chance(50))
+                       ? random.one_of({1, 1, 1, 1, 2, 2, 3, 5})
+                       : 0;
   if (reductions > 0 && random.chance(1)) reductions = random.between(6, 80);
   const int cost = operations + 4 * (crowd + inputs + outputs + reductions - 2);
   RandomTensors tensors(random, features, pick_size(random, scope, cost));
@@ -74,8 +78,8 @@ Case random_case(Random& random, const Scope& scope) {
   made.options.ties = random.one_of({Ties::first, Ties::second, Ties::split});
 
   std::vector<Value> values;
-  std::vector<int> differentiable;
-  const bool has_whole_input = random.chance(85);
+  std::map<int, Desc> differentiable;  // With the tensors of their gradients.
+  const bool has_whole_input = features.windows || features.indices || random.chance(85);
   const int whole_input = has_whole_input ? random.below(inputs) : -1;
   for (int i = 0; i < inputs; ++i) {
     const bool overlaps = random.chance(2);
@@ -84,10 +88,29 @@ Case random_case(Random& random, const Scope& scope) {
                                                 : is_whole ? tensors.whole()
                                                            : tensors.partial());
     values.push_back(made.program.input(desc));
-    if (!overlaps && core::is_floating(desc.type())) differentiable.push_back(i);
+    if (!overlaps && core::is_floating(desc.type())) differentiable.emplace(i, desc);
+  }
+  const auto note_input = [&](const Desc& desc, const Desc& gradient) {
+    if (core::is_floating(desc.type())) differentiable.emplace(made.inputs.size(), gradient);
+    made.inputs.push_back(desc);
+  };
+  for (int i = features.windows && tensors.rank() > 0 && !has_many_tensors ? random.one_of({1, 1, 2}) : 0;
+       i > 0; --i) {
+    const auto [view, source] = tensors.windowed();
+    const float outside = random.one_of({0.0F, 0.0F, 2.0F, -std::numeric_limits<float>::infinity()});
+    values.push_back(
+        made.program.input(view, core::is_floating(view.type()) ? outside : std::max(outside, 0.0F)));
+    note_input(view, source);
   }
 
   RandomGraph graph(random, features, made.program, tensors.rank(), values);
+  if (tensors.tap_axes() != 0) graph.prefer_axes(tensors.tap_axes());
+  for (int i = features.indices && !has_many_tensors ? random.one_of({0, 1, 1, 2}) : 0; i > 0; --i) {
+    const auto [desc, extents] = tensors.table();
+    const Table table = made.program.table(desc);
+    note_input(desc, desc);
+    for (int k = random.one_of({1, 1, 2}); k > 0; --k) graph.add_lookup(table, extents);
+  }
   for (int steps = operations + reductions; steps > 0; --steps) {
     const bool reduces = random.below(steps) < reductions;
     reduces ? graph.add_reduction() : graph.add_operation();
@@ -103,13 +126,19 @@ Case random_case(Random& random, const Scope& scope) {
       continue;
     }
     const Value value = graph.result(remaining);
-    if (has_whole_input && random.chance(25)) {
+    if (features.indices && random.chance(40)) {
+      const auto [desc, extents] = tensors.table();
+      const std::vector<Value> at = graph.indices(extents, false);
+      made.outputs.push_back(desc);
+      random.chance(60) ? made.program.scatter_add(desc, at, value) : made.program.scatter(desc, at, value);
+    } else if (has_whole_input && random.chance(25)) {
       made.program.sum(made.outputs.emplace_back(tensors.partial()), value);
     } else {
       made.program.output(made.outputs.emplace_back(tensors.whole()), value);
     }
   }
-  if (random.chance(features.reductions ? 35 : 15)) differentiate(random, made, differentiable);
+  if (random.chance(features.reductions || features.windows ? 35 : 15))
+    differentiate(random, made, differentiable);
   made.is_for_two_machines = features.machines;
   made.extents = tensors.slot_values();
   made.may_fall_back = tensors.may_fall_back();

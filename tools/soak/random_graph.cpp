@@ -82,6 +82,9 @@ void RandomGraph::add_operation() {
   }
   random_.shuffle(operands);
   // A graph that is NaN everywhere would show nothing.
+  if (op == Op::asin || op == Op::acos || op == Op::atanh) operands[0] = clamp(operands[0] * 0.25F, -1, 1);
+  // The sign of a NaN is not promised.
+  if (op == Op::copysign) operands[1] = select(operands[1] == operands[1], operands[1], 1);
   const bool wants_positive = op == Op::sqrt || op == Op::rsqrt || op == Op::log || op == Op::log2 ||
                               op == Op::log10 || op == Op::log1p || op == Op::pow;
   if (wants_positive && random_.chance(85)) operands[0] = abs(operands[0]);
@@ -135,6 +138,30 @@ void RandomGraph::add_crowd(int members) {
   random_.shuffle(crowd);
   for (const Value& member : crowd) total = total * (is_whole ? Value(-1) : Value(0.75)) - member;
   keep(total);
+}
+
+std::vector<Value> RandomGraph::indices(std::span<const std::int64_t> extents, bool may_stray) {
+  std::vector<Value> indices;
+  for (const std::int64_t extent : extents) {
+    const bool is_last = indices.size() + 1 == extents.size();
+    Value index = cast(random_.below(extent), DType::s32);
+    if (rank_ > 0 && random_.chance(is_last ? 60 : 25)) {
+      index = program_.index(is_last && random_.chance(80) ? rank_ - 1 : random_.below(rank_));
+      if (random_.chance(30)) index = index * random_.one_of({1, 1, -1, 2}) + random_.between(-3, 3);
+    } else if (random_.chance(90)) {
+      index = fitted(Op::shift_left, take());
+    }
+    if (!may_stray) index = random_.chance(50) ? mod(index, extent) : clamp(index, 0, extent - 1);
+    if (!may_stray && random_.chance(10)) program_.require(index >= 0, "an index is negative");
+    indices.push_back(index);
+  }
+  return indices;
+}
+
+void RandomGraph::add_lookup(const Table& table, std::span<const std::int64_t> extents) {
+  const bool may_stray = random_.chance(50);
+  const std::vector<Value> at = indices(extents, may_stray);
+  keep(may_stray ? table.at(at, random_.between(-2, 2)) : table.at(at));
 }
 
 Value RandomGraph::result(int remaining) {

@@ -27,6 +27,11 @@ class RandomGraph {
   void add_reduction();
   // Each member is needed again after the total of them all, so no order of evaluation frees its register.
   void add_crowd(int members);
+  void add_lookup(const Table& table, std::span<const std::int64_t> extents);
+  // For a tensor of these extents. They are all inside it, unless `may_stray`.
+  std::vector<Value> indices(std::span<const std::int64_t> extents, bool may_stray);
+  // The next reductions will mostly be over these.
+  void prefer_axes(core::AxisSet axes) { last_axes_ = axes; }
 
   // A value for one of the `remaining` outputs. The last takes in all that is still unused.
   Value result(int remaining);

@@ -48,7 +48,7 @@ void RandomTensors::pick_dynamic_axes() {
   std::iota(free_slots_.begin(), free_slots_.end(), 0);
   random_.shuffle(free_slots_);
   const int percent = random_.one_of({30, 60, 100});
-  for (auto extent = space_.begin(); extent != space_.end(); ++extent) {
+  for (auto extent = space_.begin(); extent != space_.end() - taps_; ++extent) {
     const auto equal =
         std::find_if(space_.begin(), extent, [&](std::int64_t other) { return size_of(other) == *extent; });
     const bool shares_a_slot = equal != extent && random_.chance(70);
@@ -86,14 +86,18 @@ RandomTensors::Shape RandomTensors::pick_space(std::int64_t most_elements) {
     // Eight large extents would overflow their product.
     if (space.size() > 3) extent = std::min<std::int64_t>(extent, 130);
   }
+  if (features_.windows && !space.empty() && space.size() < max_rank - 1)
+    taps_ = random_.one_of({0, 1, 1, 2, 2});
+  for (int i = 0; i < taps_; ++i)
+    space.push_back(random_.chance(97) ? random_.one_of({1, 2, 2, 3, 3, 3, 5}) : 70);
   while (product(space) > most_elements) {
     std::int64_t& extent = space[random_.below(std::ssize(space))];
     if (extent > 3 || random_.chance(10)) extent = (extent + 1) / 2;
   }
   if (!space.empty() && most_elements > 2048) {
-    space[random_.below(std::ssize(space))] *= most_elements / product(space);
+    space[random_.below(std::ssize(space) - taps_)] *= most_elements / product(space);
   }
-  if (!space.empty() && random_.chance(1)) space[random_.below(std::ssize(space))] = 0;
+  if (!space.empty() && random_.chance(1)) space[random_.below(std::ssize(space) - taps_)] = 0;
   return space;
 }
 
@@ -162,7 +166,7 @@ Desc RandomTensors::sliced(DType type, Shape dims, const Layout& layout, int cut
   const std::int64_t block = block_on(axis, layout.blocks);
   const std::int64_t count = dims[axis];
   const std::int64_t start = random_.chance(85) ? random_.below(3) * block : random_.below(20);
-  has_slice_in_block_ = has_slice_in_block_ || start % block != 0;
+  has_cut_block_ = has_cut_block_ || start % block != 0;
   const int percent = block == 1 ? 30 : 0;
   dims[axis] = perhaps_dynamic(start + size_of(count) + random_.one_of({0, 0, 1, 3, 16}), percent);
   const Desc larger = sliced(type, dims, layout, cuts - 1);
@@ -244,6 +248,80 @@ Desc RandomTensors::overlapping() {
     stride = perhaps_dynamic(features_.views && random_.chance(30) ? -stride : stride, 50);
   }
   return Desc::strided(pick_type(), space_, strides);
+}
+
+std::pair<Desc, Desc> RandomTensors::windowed() {
+  struct Step {
+    int axis;
+    std::int64_t before, after, size, stride, dilation;
+  };
+  // From the last step back, each says how long its axis was before it.
+  const int own_rank = rank() - taps_;
+  Shape extents(own_rank);
+  std::transform(space_.begin(), space_.end() - taps_, extents.begin(), [&](auto it) { return size_of(it); });
+  std::vector<Step> steps;
+  core::AxisSet changed = 0;
+  for (int i = random_.one_of({0, 0, 0, 1}) + std::max(taps_, 1); i-- > 0;) {
+    const bool is_window = i < taps_;
+    Step step{
+        random_.chance(70) ? std::max(own_rank - std::max(taps_, 1) + i % 2, 0) : random_.below(own_rank),
+        random_.one_of({0, 0, 1, 1, 2, 3, 20}),
+        random_.one_of({0, 0, 1, 1, 2, 3}),
+        is_window ? space_[own_rank + i] : 0,
+        is_window ? random_.one_of({1, 1, 1, 2, 2, 3}) : 1,
+        random_.one_of({1, 1, 1, 2})};
+    step.axis = std::min(step.axis, own_rank - 1);
+    std::int64_t& extent = extents[step.axis];
+    if (is_window) {
+      extent = std::max<std::int64_t>(extent - 1, 0) * step.stride + (step.size - 1) * step.dilation + 1 +
+               random_.below(step.stride);
+    }
+    const std::int64_t room = std::max<std::int64_t>(extent - (i > 0 ? 1 : 0), 0);
+    step.before = std::min(step.before, room);
+    step.after = std::min(step.after, room - step.before);
+    extent -= step.before + step.after;
+    changed |= 1U << step.axis;
+    steps.insert(steps.begin(), step);
+  }
+  Shape shape = space_;
+  for (int axis = 0; axis < own_rank; ++axis) {
+    if ((changed >> axis & 1U) == 0 || (extents[axis] == size_of(space_[axis]) && extents[axis] > 0))
+      continue;
+    const bool is_dynamic = core::is_dynamic(space_[axis]);
+    // No window fits an empty axis.
+    if (size_of(space_[axis]) == 0 || (is_dynamic && free_slots_.empty())) return {whole(), whole()};
+    shape[axis] = perhaps_dynamic(extents[axis], is_dynamic ? 100 : 0);
+  }
+  const Desc source = describe(shape, 0, own_rank);
+  Desc view = source;
+  for (const Step& step : steps) {
+    if (step.before + step.after > 0 || step.size == 0) view = view.pad(step.axis, step.before, step.after);
+    if (step.size > 0) view = view.window(step.axis, step.size, step.stride, step.dilation);
+  }
+  for (const Block& block : source.blocks())
+    has_cut_block_ = has_cut_block_ || (changed >> block.axis & 1U) != 0;
+  return {view, source};
+}
+
+RandomTensors::Table RandomTensors::table() {
+  Features features = features_;
+  features.extents = features.windows = false;
+  RandomTensors other(random_, features, random_.one_of({4, 30, 300, 2000}));
+  Shape extents = other.space_;
+  if (other.points_ == 0 || other.rank() == 0) return table();
+  if (features_.extents && random_.chance(40)) {
+    Shape dims = extents;
+    for (std::int64_t& extent : dims) extent = perhaps_dynamic(extent, 60);
+    return {{pick_type(), dims}, extents};
+  }
+  // Rows as long as the space's.
+  if (rank() > 0 && size_of(space_.back()) > 0 && random_.chance(40)) {
+    extents = {random_.between(1, 9), size_of(space_.back())};
+    return {{pick_type(), {extents[0], space_.back()}}, extents};
+  }
+  const Desc desc = other.whole();
+  has_cut_block_ = has_cut_block_ || !desc.blocks().empty();
+  return {desc, extents};
 }
 
 }  // namespace eltjit::soak

@@ -28,8 +28,20 @@ class RandomTensors {
   // An input whose elements share memory.
   Desc overlapping();
 
-  // Whether block sizes may fail to divide each other, or a slice so far starts inside a block.
-  bool may_fall_back() const { return block_sizes_ == BlockSizes::any || has_slice_in_block_; }
+  // An input with padding or windows, and the tensor that it is a view of.
+  std::pair<Desc, Desc> windowed();
+  // The axes that count places within windows.
+  core::AxisSet tap_axes() const { return ((1U << taps_) - 1) << (rank() - taps_); }
+
+  struct Table {
+    Desc desc;
+    std::vector<std::int64_t> extents;  // With run-time values filled in.
+  };
+  // A tensor with axes of its own. It is not empty.
+  Table table();
+
+  // Whether block sizes may fail to divide each other, or a view so far cuts a block.
+  bool may_fall_back() const { return block_sizes_ == BlockSizes::any || has_cut_block_; }
   // What each dynamic(k) so far stands for.
   const std::vector<std::int64_t>& slot_values() const { return slot_values_; }
 
@@ -62,11 +74,12 @@ class RandomTensors {
 
   Random& random_;
   Features features_;
+  int taps_ = 0;  // So many last axes.
   Shape space_;
   std::int64_t points_;
   Shape slot_values_;
   std::vector<int> free_slots_;
-  bool has_slice_in_block_ = false;
+  bool has_cut_block_ = false;
   BlockSizes block_sizes_;
   int own_layout_percent_;
   int own_type_percent_;

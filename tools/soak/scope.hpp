@@ -11,19 +11,23 @@ namespace eltjit::soak {
 // With none of these, a problem is elementwise work and stored sums, all in f32.
 struct Features {
   bool types = true;      // All types, casts, the integer and bit operators, index and uniform.
-  bool functions = true;  // pow, sin, cos, expm1, log1p, elu and mish; with `types`, every function in f64.
+  bool functions = true;  // pow, sin and the other costly ones; with `types`, every function in f64.
   bool reductions = true;
   bool views = true;
   bool extents = true;
+  bool windows = true;   // And padding.
+  bool indices = true;   // Tables, scatters and requirements.
   bool machines = true;  // A second kernel, for other caches and another tuning, must give the same bits.
 };
 
-inline constexpr std::array<std::pair<std::string_view, bool Features::*>, 6> feature_names{{
+inline constexpr std::array<std::pair<std::string_view, bool Features::*>, 8> feature_names{{
     {"types", &Features::types},
     {"functions", &Features::functions},
     {"reductions", &Features::reductions},
     {"views", &Features::views},
     {"extents", &Features::extents},
+    {"windows", &Features::windows},
+    {"indices", &Features::indices},
     {"machines", &Features::machines},
 }};
 

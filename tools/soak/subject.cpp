@@ -124,7 +124,8 @@ Subject subject_of(Random& random, const Case& made, Backend backend) {
   add_entries(subject, random, first, "");
   if (test::is_generated(backend) && made.is_for_two_machines)
     add_entries(subject, random, for_another(), "on a second machine, ");
-  if (made.without_saving) {
+  // With windows, a saved result may change which sums are unrolled, and so the order in which they add.
+  if (made.without_saving && !detail::KernelAccess::state(first).problem.has_tables()) {
     const Kernel plain =
         dispatch::compile_for(*made.without_saving, detail::KernelAccess::state(first).target, options);
     const core::Problem& problem = detail::KernelAccess::state(plain).problem;
