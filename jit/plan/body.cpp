@@ -225,9 +225,9 @@ void Body::measure_accesses() {
     note(port);
     for (const Port& other : inputs) {
       const std::int64_t distance = shift_of(port) - shift_of(other);
-      if (port.has_memory() && other.tensor == port.tensor && distance > 0 &&
-          (nearest_tap == 0 || distance < nearest_tap))
-        nearest_tap = distance;
+      if (!port.has_memory() || other.tensor != port.tensor || distance <= 0) continue;
+      std::int64_t& nearest = taps.try_emplace(port.tensor, distance).first->second;
+      nearest = std::min(nearest, distance);
     }
   }
   cost = std::max(cost, 1);

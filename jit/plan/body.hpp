@@ -3,6 +3,7 @@
 
 #include "jit/plan/context.hpp"
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -54,7 +55,7 @@ struct Body {
   TensorSet counters = 0;     // or counters.
   TensorSet indexed = 0;      // Those that it reaches through accesses.
   std::vector<Border> borders;
-  std::int64_t nearest_tap = 0;  // If it loads one tensor at several shifts: the least distance between two.
+  std::map<int, std::int64_t> taps;  // For each tensor that it loads at several shifts: the least distance.
   bool scans = false;
   bool scatters = false;  // Its stores must keep the order of their points.
   int parts = 1;          // Of the largest tuple that it adds to.

@@ -46,7 +46,7 @@ int interleave_of(const Nest& nest, const Target& target) {
   const int fitting =
       (body.cost > Tuning::short_body ? 2 * registers : registers - 2) / std::max(body.pressure, 1);
   // A window's products are one chain, and neighbouring chains share their loads.
-  if (body.nearest_tap != 0 && body.accumulated == 0 && nest.tiling == Tiling::rows && fitting >= 8)
+  if (!body.taps.empty() && body.accumulated == 0 && nest.tiling == Tiling::rows && fitting >= 8)
     return Tuning::window_vectors;
   const bool is_one_long_chain =
       body.cost >= Tuning::long_chain && 4 * body.cost <= Tuning::tile_budget && fitting >= 8;
@@ -62,7 +62,7 @@ std::int64_t wanted_vectors(const Nest& nest, const Target& target) {
     packed = std::max<std::int64_t>(packed, std::min(body.lane_bytes, 4) / core::size_of(result.port.type));
   }
   if (body.cost > Tuning::tile_budget / 2) return nest.interleave;
-  if (body.nearest_tap != 0 && body.accumulated == 0) return Tuning::window_vectors;
+  if (!body.taps.empty() && body.accumulated == 0) return Tuning::window_vectors;
   if (body.cost > Tuning::short_body) return round_up(nest.interleave, packed);
   // Whole tiles are of no use to a short row of run-time length.
   if (!nest.loops.back().extent.is_constant()) return body.accumulated != 0 ? 8 : 4;
@@ -100,6 +100,14 @@ bool unroll_around_tuples(Nest& nest, std::int64_t wanted, int lanes) {
   return true;
 }
 
+// The tensor whose windows slide, and the distance between their places. Weights move in fewer loops.
+std::pair<int, std::int64_t> sliding_taps(const Nest& nest) {
+  if (nest.body->taps.empty()) return {};
+  return *std::ranges::max_element(nest.body->taps, {}, [&](const auto& taps) {
+    return std::ranges::count_if(nest.loops, [&](const Loop& loop) { return loop.strides[taps.first] != 0; });
+  });
+}
+
 void unroll_rows(Nest& nest, std::int64_t wanted, int lanes) {
   Loop& row = nest.loops.back();
   const std::int64_t vectors = ceil_div(row.length(), lanes);
@@ -109,7 +117,9 @@ void unroll_rows(Nest& nest, std::int64_t wanted, int lanes) {
   }
   if (unroll_around_tuples(nest, wanted, lanes)) return;
   std::int64_t taken = wanted;
-  if (nest.body->nearest_tap >= row.length() && nest.loops.size() > 1 && row.padded == 0) {
+  const auto [tapped, nearest_tap] = sliding_taps(nest);
+  const bool slides_outside = nearest_tap >= row.length() && nest.loops.size() > 1 && row.padded == 0;
+  if (slides_outside) {
     // The windows slide along an outer loop, whose neighbouring indices share loads.
     taken = std::min<std::int64_t>({wanted, vectors, 2});
   } else if (vectors <= wanted + wanted / 2 ||
@@ -123,6 +133,7 @@ void unroll_rows(Nest& nest, std::int64_t wanted, int lanes) {
   wanted /= taken;
   for (auto loop = nest.loops.rbegin() + 1;
        loop != nest.loops.rend() && wanted > 1 && has_constant_strides(*loop); ++loop) {
+    if (slides_outside && std::abs(loop->strides[tapped].constant()) < nearest_tap) continue;
     loop->step = near_divisor(*loop, wanted);
     wanted = loop->is_unrolled() ? wanted / loop->step : 1;
   }

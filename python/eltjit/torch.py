@@ -26,7 +26,7 @@ from eltjit._torch.table import decompositions
 
 __all__ = ["backend", "stats"]
 
-DEFAULTS = {"accuracy": "accurate"}
+DEFAULTS = {"accuracy": "accurate", "freezing": False}
 _counts = {"kernels": 0, "fused_ops": 0, "eager_ops": 0}
 
 
@@ -64,6 +64,7 @@ class _Compiler:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.sees_storage = self.misplaces_views = False
         self._accuracy = choose(_core.Accuracy, options["accuracy"]).name
+        self._freezes = bool(options["freezing"])
         self._mutates: list[bool] = []  # For each input.
         self._visible_outputs: int | None = None
         self._saved_strides: dict[str, Sizes] = {}
@@ -90,7 +91,10 @@ class _Compiler:
         self._mutates = [one.mutates_data for one in facts.input_info]
         self.misplaces_views = misplaces_views(facts, example_inputs)
         self.sees_storage |= sees_storage(module.graph)
-        return self._compile(module, functools.partial(Lowering, visible_outputs=self._visible_outputs))
+        freezes = self._freezes and self._visible_outputs is None and not any(self._mutates)
+        return self._compile(
+            module, functools.partial(Lowering, visible_outputs=self._visible_outputs, freezes=freezes)
+        )
 
     def backward(self, module: Any, example_inputs: Sequence[Any]) -> Any:
         return self._compile(module, functools.partial(Lowering, input_strides=self._saved_strides))
@@ -108,11 +112,29 @@ class _Compiler:
                 self._saved_strides.update(lowering.saved_strides())
                 left = counted_operators(lowering.eager_nodes)
                 _report(sum(isinstance(step, Launch) for step in steps), len(operators) - len(left), left)
-                run = functools.partial(routine)
-                run._boxed_call = True  # type: ignore[attr-defined]  # It empties the list of its inputs.
-                return run
+                return _with_profiling(
+                    routine, functools.cache(lambda: write_routine(lowering.graph, steps, _named))
+                )
         _report(0, 0, operators)
         return make_boxed_func(module)
+
+
+def _named(launch: Launch, run: Callable[..., None]) -> Callable[..., None]:
+    name = f"eltjit::{'+'.join(launch.fused) or 'copy'}"
+
+    def recorded(*arguments: Any) -> None:
+        with torch.profiler.record_function(name):
+            run(*arguments)
+
+    return recorded
+
+
+def _with_profiling(routine: _core.Routine, named: Callable[[], _core.Routine]) -> Callable[[list[Any]], Any]:
+    def run(inputs: list[Any]) -> Any:
+        return (named() if torch.autograd.profiler._is_profiler_enabled else routine)(inputs)
+
+    run._boxed_call = True  # type: ignore[attr-defined]  # It empties the list of its inputs.
+    return run
 
 
 def _report(kernels: int, fused: int, left: Sequence[str]) -> None:

@@ -4,12 +4,26 @@ import math
 
 import numpy as np
 from generating import Forms, Writer, for_each
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import special
 
 import eltjit
 
 
 class NumPy:
-    types = ["bool", "uint8", "int8", "int32", "int64", "float16", "float32", "float64"]
+    types = [
+        "bool",
+        "uint8",
+        "int8",
+        "int16",
+        "uint16",
+        "uint32",
+        "int32",
+        "int64",
+        "float16",
+        "float32",
+        "float64",
+    ]
     steps = [2, -1]
     permute = staticmethod(np.transpose)
 
@@ -23,7 +37,12 @@ class NumPy:
             """C defines a conversion to an integer only within its range."""
             return np.where(abs(x) < 100, x, 0)
 
-        return {"np": np, "math": math, "tame": tame, "castable": castable}
+        def places(x, extent):
+            """Indices from both ends."""
+            return castable(x).astype(np.int64) % (2 * extent) - extent
+
+        names = {"tame": tame, "castable": castable, "places": places, "windows": sliding_window_view}
+        return {"np": np, "math": math, "special": special, **names}
 
     @staticmethod
     def array(values, dtype):
@@ -59,6 +78,10 @@ FORMS = Forms(
         np.broadcast_to({x}, (2, *{x}.shape)); np.ones({x}.shape, {type}); {x} + np.arange({x}.shape[-1])
         {x}[{index}] «= +=» {k}; {x}[{index}] = {y}; {x}[1:] += {x}[:-1]; {x}[...] = {x}[::-1]
         {x} += {y}; {x} *= {k}; {x} -= {y} * {k}; np.sort({x} + 0, axis={axis}) + 0
+        np.«concatenate stack»([{x}, {x}[::-1], {x} * 2], {axis}); np.«hstack vstack column_stack»(({x}, {x}))
+        np.roll({x}, -{small}, «{axes} None»); np.roll({x}, {small}, {axis}); windows({x}, {small}, {axis})
+        np.pad({x}, ({small}, 1), '«constant edge wrap reflect symmetric»'); np.pad({x}, 1, constant_values=2)
+        {x}[[0, -1]]; {x}[..., np.arange({small})[:, None]]; np.take({x}, [0, -1, 0], «{axis} None»)
     """,
     exact="""
         {x} «+ - * / // % & | ^ << >> < <= == != + - *» {y}; {x} «+ - * / // % & << > ==» {k}
@@ -70,11 +93,23 @@ FORMS = Forms(
         np.multiply({x}, {y}, out={x}.copy(), where={z} > 0); _ = np.subtract({y}, {z}, out={x})
         {x}[{x} > {k}] = {k}; {x}.max({axis}, keepdims={keep}) + 0; np.min({x}, {axes}) + 0; {x}.any({axis})
         tame({x}).sum({axes}, keepdims={keep}) + 0; np.sum({x} > 0); {x} if k0 > k1 else {y}
+        {x}[places({y}, len({x}))]; {x}[..., places({y}, {x}.shape[-1])]; {x}[0, None, places({y}, {x}.shape[1])]
+        {x}[places({y}, len({x})), :, places({z}, {x}.shape[2])]; {x}[places({y}, 2), places({z}, 1)]
+        {x}.take(places({y}, {x}.shape[{axis}]), {axis}); np.concatenate([{x}, {y}], «{axis} None»)
+        np.take_along_axis({x}, {x}.argmax({axis}, keepdims=True), {axis}); np.fmod({x}, {y}); np.copysign({x}, tame({y}))
+        np.clip({x}, «{k} None {y}», {z}) + 0; {x}.clip({k}, 3) + 0; np.nan_to_num({x}); np.nan_to_num({x}, nan={k}, posinf=7)
+        np.select([{x} > 1, {y} < 0], [{y}, {z}], {k}); np.diff({x}, {small}, {axis}); np.round({x}, «0 2»)
+        np.«argmin argmax nanargmin nanargmax count_nonzero»({x}, {axis}); {x}.«argmin argmax»(); np.ptp({x}, {axes}) + 0
+        np.«nanmin nanmax»({x}, {axes}, keepdims={keep}) + 0; np.sign({x}).prod({axis}) + 0; np.outer({x}, {y})
+        np.«cumsum nancumsum»(tame({x}), {axis}) + 0; tame({x}).cumsum() + 0; np.«nansum nanprod»(np.sign({x}), {axes}) + 0
     """,
     rounded="""
         np.«exp expm1 log log2 log10 log1p tanh sin cos radians»({x}); {x} ** «{k} {y}»; {k} ** {x}
         np.logaddexp({x}, {y}); tame({x}).mean({axes}); tame({x}).var({axis}, ddof=1)
-        np.std(tame({x}), keepdims={keep})
+        np.std(tame({x}), keepdims={keep}); np.«arctan2 hypot logaddexp2»({x}, {y})
+        np.«exp2 tan arcsin arccos arctan sinh cosh arcsinh arccosh arctanh»({x}); special.«erf erfc expit ndtr»({x})
+        np.«nanmean nanvar nanstd»(np.where({y} > 0, np.nan, tame({x})), {axes}, keepdims={keep})
+        np.linalg.norm(tame({x}), «None 1 2 np.inf», {axis}); np.linalg.norm(tame({x}))
     """,
     smooth="""
         {x} «+ *» {y}; {x} - {k} * {y}; {x} / (1 + {y} * {y}); np.tanh({x}); np.exp(-abs({x}))
@@ -103,5 +138,5 @@ def test_generated_functions(seeds):
         )
         fused.append("as it is written" not in decorated.explain(*writer.arguments(0)))
 
-    for_each(seeds(600), check)
+    for_each(seeds(1200), check)
     assert np.mean(fused) > 0.85

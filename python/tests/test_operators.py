@@ -16,10 +16,11 @@ aten = torch.ops.aten
 METHODS = """
     abs ceil cos erf exp expm1 floor isinf isnan log log10 log1p log2 logical_not bitwise_not neg
     reciprocal relu round rsqrt sgn sigmoid sign sin sqrt tanh trunc tril clone
+    acos acosh asin asinh atan atanh cosh erfc exp2 sinh tan
 """
 BINARY = """
     add sub mul div minimum maximum eq ne lt le gt ge logical_and logical_or logical_xor bitwise_and
-    bitwise_or bitwise_xor clamp_min clamp_max
+    bitwise_or bitwise_xor clamp_min clamp_max atan2 hypot
 """
 ELEMENTWISE = """
     x + 3; 2.5 - x; x * 0.1; x / 7; x.add(y, alpha=2); x + y[0].double(); x * y[0, 1].long(); x == 0.1
@@ -31,7 +32,7 @@ ELEMENTWISE = """
     torch.zeros_like(x); torch.ones_like(x); torch.full_like(x, 3); x.new_zeros(3); x.new_ones(3)
     x.new_full([3], 2); x + torch.arange(24); x[:, :5] * torch.arange(1, 2, 0.2); x + torch.zeros(1)
     x + torch.ones(1); torch.full([2], 7); torch.empty_like(x).copy_(y[0]); x.clone().fill_(2)
-    x.clone().zero_()
+    x.clone().zero_(); x.fmod(3); x[1].copysign(y[1]); x[1] // y[1].clamp(1, 9); x % y[1].clamp(1, 9)
 """
 ON_FLOATS = """
     F.hardsigmoid(x); F.hardswish(x); F.mish(x); F.silu(x); F.hardtanh(x); F.leaky_relu(x, 0.2)
@@ -59,6 +60,26 @@ VIEWS = """
     torch.cat([x, y[:1], x * y]); torch.stack([x, y], -1); torch.cat([x[:, 12:], y[:, :12]], 1) * y
     sum(x.split(8, 1)); sum(y.split([4, 4, 16], 1)[:2]); sum(x.unbind()); x.detach() * aten.alias(y)
     x.t().reshape(-1) * y[0, 0]; x.select_scatter(y[0], 0, 1); x.slice_scatter(y[:, :3], 1, 2, 8, 2)
+    x.flip(0, 1); x.repeat(2, 1, 3); x.diagonal(2) * y[0, 0]; x.unfold(1, 5, 3) * y[0, 0]; x.diagonal_scatter(y[0, :4])
+    torch.permute_copy(x, (1, 0))
+"""
+# `i` holds indices from 0 to 3, and `image` is x as 1x2x4x12.
+INDEXED = """
+    F.embedding(i, x); x.gather(0, i); x[i - 4]; x[i[0], i[1]]; x[:, i[0]]; x.index_select(0, i[0]); x.take(i)
+    x.index_put((i[0, :1],), y[0]); x.scatter(0, i[:1], y); x.scatter(1, i, 1); F.pad(x, (1, -2, 3, 0))
+"""
+INDEXED_FLOATS = """
+    F.max_pool2d(image, 3, 2, 1, ceil_mode=True); F.max_pool2d(image, 2, 1, dilation=2); F.avg_pool2d(image, 2)
+    F.avg_pool2d(image, 3, 2, 1, True); F.avg_pool2d(image, 3, 2, 1, True, False); F.adaptive_avg_pool2d(image, (2, 3))
+    F.pad(image, (2, 3, 1, 0), 'reflect'); F.pad(x, (2, 3), 'replicate'); x[1:2] @ y[1:].t(); y[1:] @ x[1]
+    F.linear(x[1:3], y[1:], y[1, :3]); x[1].dot(y[1]); x[1:, None] @ y[1:, :, None]
+    F.scaled_dot_product_attention(x[None, 1:, None], y[None, None, 1:], y[None, None, 1:], enable_gqa=True)
+"""
+INDEXED_WIDE = """
+    x.scatter_add(0, i, y); x.index_put((i[0],), y[1], True); F.cross_entropy(x[1:], i[1:, 0], ignore_index=1)
+    F.nll_loss(x, i[:, 0], y[1].abs(), reduction='none'); aten.embedding_dense_backward(y, i[:, 0], 5, 1, False)
+    F.interpolate(image, scale_factor=2); F.interpolate(image[..., 2:, :], scale_factor=4, mode='bilinear')
+    aten.nll_loss_backward(y[1, 0], x, i[:, 0], None, 1, 2, y[1, 1])
 """
 SPECIAL = [0.0, -0.0, 1, -1, 0.5, -2.5, 1e-30, 100, -100, math.inf, -math.inf, math.nan]
 TYPES = [
@@ -130,6 +151,10 @@ def test_against_eager(dtype, is_strided, monkeypatch):
     expressions += [f"x.{name}(y)" for name in BINARY.split()]
     expressions += split(ELEMENTWISE) + split(REDUCTIONS) + split(VIEWS)
     expressions += split(ON_FLOATS) if dtype.is_floating_point else []
+    indexed = split(INDEXED) + (split(INDEXED_FLOATS) if dtype.is_floating_point else [])
+    indexed += split(INDEXED_WIDE) if dtype in (torch.float, torch.double) else []
+    names = "(y > 0) * 2 + (y > 1), x.reshape(1, 2, 4, 12)"
+    expressions += [f"(lambda i, image: {one})({names})" for one in indexed]
     expressions = [one for one in expressions if is_valid(one, arguments)]
     assert len(expressions) > 100
     function = function_of(expressions)
@@ -146,7 +171,7 @@ def test_against_eager(dtype, is_strided, monkeypatch):
             faults.append(f"{expression}: {fault}")
     assert not faults, "\n".join(faults)
     # Divisions that round each step to 16 bits, and negative numbers that a byte cannot hold.
-    assert counts["eager_ops"] == {torch.bfloat16: 2, torch.half: 2, torch.uint8: 3}.get(dtype, 0)
+    assert counts["eager_ops"] == {torch.bfloat16: 3, torch.half: 3, torch.uint8: 3}.get(dtype, 0)
 
 
 def test_every_operator_of_the_table_was_tried():
@@ -154,6 +179,9 @@ def test_every_operator_of_the_table_was_tried():
         pytest.skip("the comparisons did not run")
     elsewhere = {"native_dropout", "norm", "convert_element_type", "fma", "as_strided", "empty", "new_empty"}
     elsewhere |= {"_native_batch_norm_legit", "_native_batch_norm_legit_functional", "native_group_norm"}
+    # These share their entries with others.
+    elsewhere |= {name for name in table.TABLE if name.endswith(("_copy", "_pad1d", "_pad2d", "_pad3d"))}
+    elsewhere |= {"addmv", "baddbmm", "convolution"}
     assert (table.TABLE.keys() | views.VIEWS.keys()) - seen <= elsewhere
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from eltjit._core import Desc, DType
 from eltjit._graph.arithmetic import Constant, convert
-from eltjit._graph.expressions import Buffer, Compute, Concatenation, Expr, Uninitialised, Unsupported
+from eltjit._graph.expressions import Buffer, Compute, Concatenation, Expr, Lookup, Uninitialised, Unsupported
 from eltjit._graph.indexing import Affine, Index, along
 from eltjit._graph.layout import MAX_RANK, is_distinct
 from eltjit._graph.sizes import Size, Sizes, hint
@@ -54,7 +54,7 @@ def compute(
     operands = [arguments[position] for position in positions]
     shape = broadcast_shape(operands) if shape is None else tuple(shape)
     space = shape if axes is None else broadcast_shape(operands)
-    operands = [_aligned(operand, space) for operand in operands]
+    operands = [aligned(operand, space) for operand in operands]
     if 0 in shape:
         return Uninitialised(dtype, shape)
     sources = [operand.dtype for operand in operands]
@@ -122,7 +122,7 @@ def converted(x: Expr, dtype: DType | None = None, shape: Sequence[Size] | None 
     shape = x.shape if shape is None else shape
     if dtype is not None and dtype is not x.dtype:
         return compute(lambda value: value, [x], dtype, shape)
-    x = _aligned(x, shape)
+    x = aligned(x, shape)
     return (
         Uninitialised(x.dtype, shape)
         if 0 in shape
@@ -146,7 +146,7 @@ def _is_stretched(extent: Size, wanted: Size) -> bool:
     return hint(extent) == 1
 
 
-def _aligned(x: Expr, shape: Sequence[Size]) -> Expr:
+def aligned(x: Expr, shape: Sequence[Size]) -> Expr:
     """`x`, where each extent is either the constant 1 or that of the shape."""
     if x.rank > len(shape):
         raise ValueError(f"an array of rank {x.rank} does not broadcast to rank {len(shape)}")
@@ -232,8 +232,18 @@ def overwritten(whole: Expr, path: Path, value: Expr, strides: Sizes) -> Expr:
         or value.needs_gradient
     ):
         raise Unsupported
-    # What is not in memory yet gets a copy of its own there, so that it can still be computed for others.
-    if isinstance(whole, Compute | View):
-        whole = converted(whole)
     # The inner copy is stored only if the value reads what it overwrites.
-    return Overwritten(whole, path, converted(converted(value, whole.dtype, region.shape)), strides)
+    part = converted(converted(value, whole.dtype, region.shape))
+    return Overwritten(overwritable(whole), path, part, strides)
+
+
+def overwritable(x: Expr) -> Expr:
+    """What is not in memory yet gets a copy of its own there, so that it can still be computed for others."""
+    return converted(x) if isinstance(x, Compute | Lookup | View) else x
+
+
+def staged(x: Expr, strides: Sizes) -> Expr:
+    """A copy that is stored before its users run."""
+    copy = converted(x)
+    copy.staged_in = strides
+    return copy

@@ -71,6 +71,8 @@ class Expr:
         self.stored: list[Placement] = []
         self.target: Placement | None = None  # Where it must be stored, if that is settled.
         self.replaces: Buffer | None = None  # An input over which it is best stored.
+        self.staged_in: Sizes | None = None  # If its users must load it, and from these strides.
+        self.name = ""  # Of the operator whose result it is.
         for operand in operands:
             operand.users.append(self)
 
@@ -137,6 +139,14 @@ class Chance(Expr):
     def __init__(self, seed: Expr, probability: float, shape: Sequence[Size]) -> None:
         super().__init__(DType.boolean, shape, [seed])
         self.probability = probability
+
+
+class Lookup(Expr):
+    """The elements of its first operand, from memory. The others broadcast, and are an index for each axis."""
+
+    def __init__(self, table: Expr, indices: Sequence[Expr], shape: Sequence[Size], outside: float) -> None:
+        super().__init__(table.dtype, shape, [table, *indices])
+        self.outside = outside
 
 
 class Concatenation(Expr):

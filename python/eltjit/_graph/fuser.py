@@ -15,7 +15,7 @@ from eltjit._graph.indexing import covers
 from eltjit._graph.kernels import Compiler, Launch
 from eltjit._graph.layout import MAX_TENSORS, dense_strides
 from eltjit._graph.sizes import Size, Sizes, hint
-from eltjit._graph.views import Overwritten, View, place
+from eltjit._graph.views import Overwritten, Scattered, View, place
 from eltjit._graph.walk import Access, StoreFirst, Visit, Walk
 
 # A load and one operator, such as a cast, are cheaper to repeat than to store.
@@ -94,15 +94,25 @@ class _Fuser:
             walk, visit = Walk.from_root(part)  # That kernel may have written over what this one was to read.
         target = place(expr.path, home)
         assert target is not None
-        store = Access.of(target, visit.index)
-        if not _reads_only_what_it_writes(walk, store):
-            raise StoreFirst(part.operands[0])
-        self.steps.append(self._compiler.launch(walk, [(visit, store)]))
+        if isinstance(expr, Scattered):
+            self._scatter(walk, visit, target, expr.adds)
+        else:
+            store = Access.of(target, visit.index)
+            if not _reads_only_what_it_writes(walk, store):
+                raise StoreFirst(part.operands[0])
+            self.steps.append(self._compiler.launch(walk, [(visit, store)]))
+            part.stored.append(target)
         home.buffer.is_shared = True
-        part.stored.append(target)
         whole.stored.remove(home)
         expr.stored.append(home)
         home.buffer.content = expr
+
+    def _scatter(self, walk: Walk, points: Visit, target: Placement, adds: bool) -> None:
+        # With the axes of a reduction in the space, each point would count several times.
+        if not walk.spans(points.index) or any(load.buffer is target.buffer for load in walk.loads()):
+            raise StoreFirst(next(one.base for one in points.expr.operands if not one.base.stored))
+        store = Access.of_table(target, points.operands[1:])
+        self.steps.append(self._compiler.launch(walk, [(points, store)], adds))
 
     def _may_take_over(self, home: Placement, expr: Overwritten) -> bool:
         buffer = home.buffer

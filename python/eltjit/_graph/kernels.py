@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 from eltjit import _core
 from eltjit._core import Desc, DType, Kernel
 from eltjit._graph.arithmetic import Constant, loaded, to_store
-from eltjit._graph.expressions import Chance, Compute, Position, Uninitialised
+from eltjit._graph.expressions import Buffer, Chance, Compute, Lookup, Position, Uninitialised
 from eltjit._graph.indexing import Affine, axes_of
 from eltjit._graph.layout import MAX_SLOTS, Slots, Varying
 from eltjit._graph.sizes import Size, hint, product
@@ -31,6 +32,7 @@ class Launch:
     loads: list[Access | None]  # None is never read, and only gives the space its extents.
     stores: list[Access]
     extents: list[Size]
+    fused: list[str]  # The names of its operators.
 
     def offsets(self, accesses: Sequence[Access | None]) -> list[Size]:
         """In bytes."""
@@ -70,49 +72,60 @@ class Compiler:
         self._accuracy, self._history = accuracy, history
         self._count = 0
 
-    def launch(self, walk: Walk, stores: Sequence[tuple[Visit, Access]]) -> Launch:
+    def launch(self, walk: Walk, stores: Sequence[tuple[Visit, Access]], adds: bool = False) -> Launch:
+        """A store to a table is a scatter of its visit's operands, which may add."""
         self._count += 1
         live = set(descend([visit for visit, _ in stores]))
         visits = [visit for visit in walk.visits.values() if visit in live]
-        loads: list[Access | None] = [*dict.fromkeys(visit.load for visit in visits if visit.load)]
+        loads: list[Access | None] = [*dict.fromkeys(filter(None, (one.load or one.table for one in visits)))]
         written = [access for _, access in stores]
-        accesses = [*filter(None, loads), *written]
-        tensors = [(access.buffer.dtype, access.address) for access in accesses]
-        if len(axes_of([address for _, address in tensors])) < len(walk.space):
-            tensors.insert(
-                len(loads), (DType.u8, Affine(0, tuple((axis, 0) for axis in range(len(walk.space)))))
-            )
+        tensors = [*filter(None, loads), *written]
+        if len(axes_of([one.address for one in tensors if not one.table])) < len(walk.space):
+            everywhere = Affine(0, tuple((axis, 0) for axis in range(len(walk.space))))
+            tensors.insert(len(loads), Access(Buffer(DType.u8, (), ()), everywhere))
             loads.append(None)
         descs, extents = self._describe(walk.space, tensors)
 
         program = Program()
-        inputs = {access: program.input(desc) for access, desc in zip(loads, descs, strict=False)}
+        inputs: dict[Access | None, Any] = {
+            access: program.table(desc) if access and access.table else program.input(desc)
+            for access, desc in zip(loads, descs, strict=False)
+        }
         values: dict[Visit, Value] = {}
         for visit in visits:
+            expr, operands = visit.expr, [values[one] for one in visit.operands]
             if visit.load:
-                values[visit] = loaded(inputs[visit.load], visit.expr.dtype)
+                values[visit] = loaded(inputs[visit.load], expr.dtype)
+            elif isinstance(expr, Lookup):
+                values[visit] = loaded(inputs[visit.table].at(operands, expr.outside), expr.dtype)
             else:
-                values[visit] = _evaluate(program, visit, [values[one] for one in visit.operands])
-        for (visit, _), desc in zip(stores, descs[len(loads) :], strict=True):
-            program.output(desc, to_store(values[visit], visit.expr.dtype))
+                values[visit] = _evaluate(program, visit, operands)
+        for (visit, access), desc in zip(stores, descs[len(loads) :], strict=True):
+            if access.table:
+                scatter = program.scatter_add if adds else program.scatter
+                scatter(desc, [values[one] for one in visit.operands[1:]], values[visit])
+            else:
+                program.output(desc, to_store(values[visit], visit.expr.dtype))
         kernel = compile(program, accuracy=self._accuracy)
-        return Launch(program, kernel, self._accuracy, walk.space, loads, written, extents)
+        fused = [*dict.fromkeys(visit.expr.name for visit in visits if visit.expr.name and not visit.load)]
+        return Launch(program, kernel, self._accuracy, walk.space, loads, written, extents, fused)
 
-    def _describe(
-        self, space: Sequence[Size], tensors: Sequence[tuple[DType, Affine]]
-    ) -> tuple[list[Desc], list[Size]]:
+    def _describe(self, space: Sequence[Size], tensors: Sequence[Access]) -> tuple[list[Desc], list[Size]]:
         """The Descs, and the values of their run-time extents and strides."""
-        identity = (self._count, *(dtype for dtype, _ in tensors))
+        identity = (self._count, *(one.buffer.dtype for one in tensors))
         varying = self._history.varying_axes(identity, space) if self._history else set()
-        if len({step for _, one in tensors for _, step in one.steps}) + len(space) > MAX_SLOTS:
+        if len({step for one in tensors for _, step in one.address.steps}) + len(space) > MAX_SLOTS:
             varying = set()
 
         def loosened(size: Size, varies: bool) -> Size:
             return Varying(size) if varies and isinstance(size, int) else size
 
         slots, descs = Slots(), []
-        for dtype, address in tensors:
-            steps = dict(address.steps)
+        for buffer, address, table in tensors:
+            dtype, steps = buffer.dtype, dict(address.steps)
+            if table:
+                descs.append(slots.desc(dtype, table.shape, table.strides))
+                continue
             shape = [
                 loosened(extent, axis in varying) if axis in steps else 1 for axis, extent in enumerate(space)
             ]

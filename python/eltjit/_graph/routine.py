@@ -20,10 +20,14 @@ from eltjit._graph.walk import Access
 
 # Its action, its operands and the slot of its result.
 Step = tuple[Action, list[int], int]
+# Takes a launch and the function that runs it, and gives the function to call instead.
+Wrapper = Callable[[Launch, Callable[..., None]], Callable[..., None]]
 
 
-def write_routine(graph: Graph, schedule: Sequence[Call | Launch]) -> _core.Routine:
-    return _Writer(graph, schedule).routine()
+def write_routine(
+    graph: Graph, schedule: Sequence[Call | Launch], wrap: Wrapper | None = None
+) -> _core.Routine:
+    return _Writer(graph, schedule, wrap).routine()
 
 
 def _reads(step: Call | Launch) -> list[Variable]:
@@ -34,8 +38,8 @@ def _reads(step: Call | Launch) -> list[Variable]:
 
 
 class _Writer:
-    def __init__(self, graph: Graph, schedule: Sequence[Call | Launch]) -> None:
-        self._graph, self._library = graph, graph.library
+    def __init__(self, graph: Graph, schedule: Sequence[Call | Launch], wrap: Wrapper | None) -> None:
+        self._graph, self._library, self._wrap = graph, graph.library, wrap
         self._slots = {variable: slot for slot, variable in enumerate(graph.inputs)}
         self._slot_count = len(graph.inputs)
         self._constants: list[Any] = []
@@ -116,7 +120,8 @@ class _Writer:
         accesses = [*launch.loads, *launch.stores]
         native = launch.native(self._library.has_tensors)
         offsets = [offset for offset in launch.offsets(accesses) if not isinstance(offset, int)]
-        self._apply(native.run, *loads, *(store.buffer for store in launch.stores), *offsets, *launch.extents)
+        run = self._wrap(launch, native.run) if self._wrap else native.run
+        self._apply(run, *loads, *(store.buffer for store in launch.stores), *offsets, *launch.extents)
 
     def _reusable(self, launch: Launch, store: Access, time: int, taken: set[Buffer]) -> Buffer | None:
         """A buffer to overwrite: nothing reads it later, nor at another point of this kernel."""
@@ -126,9 +131,9 @@ class _Writer:
         for old in (access.buffer for access in launch.loads if access):
             if old in taken or old.is_pinned or not old.is_own or self._last_use[old] > time:
                 continue
-            reads = [access.address for access in launch.loads if access and access.buffer is old]
+            reads = [access for access in launch.loads if access and access.buffer is old]
             is_alike = old.dtype is new.dtype and product(old.shape) == product(new.shape)
-            if reads == [store.address] and is_alike and is_dense(old.shape, old.strides):
+            if reads == [store._replace(buffer=old)] and is_alike and is_dense(old.shape, old.strides):
                 return old
         return None
 

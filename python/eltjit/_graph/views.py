@@ -148,3 +148,14 @@ class Overwritten(Expr):
     def __init__(self, whole: Expr, path: Path, part: Expr, strides: Sizes) -> None:
         super().__init__(whole.dtype, whole.shape, [whole, part])
         self.path, self.strides = path, strides
+
+
+class Scattered(Overwritten):
+    """Its first operand, with values at computed indices. If it `adds`, all starts from zero instead.
+
+    The operands of `points` broadcast: the values, then an index for each axis.
+    """
+
+    def __init__(self, whole: Expr, points: Expr, strides: Sizes, adds: bool) -> None:
+        super().__init__(whole, (), points, strides)
+        self.adds = adds

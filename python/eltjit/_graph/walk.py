@@ -14,6 +14,7 @@ from eltjit._graph.expressions import (
     Compute,
     Concatenation,
     Expr,
+    Lookup,
     Placement,
     Position,
     Uninitialised,
@@ -39,6 +40,8 @@ MAX_DEPTH = 120
 # An expression is computed at no more than so many different indices in one kernel.
 MAX_REPEATS = 3
 MAX_TRIES = 8
+# Against that of one elementwise operator.
+LOOKUP_COST = 3
 
 
 class StoreFirst(Exception):
@@ -60,6 +63,17 @@ class Access(NamedTuple):
 
     buffer: Buffer
     address: Affine
+    # If the kernel computes the indices into this. The steps of `address` then only tell the order in memory.
+    table: Placement | None = None
+
+    @staticmethod
+    def of_table(table: Placement, indices: Sequence[Visit]) -> Access:
+        steps = {
+            axis: stride
+            for stride, index in zip(table.strides, indices, strict=True)
+            for axis in axes_of(index.index)
+        }
+        return Access(table.buffer, Affine(table.offset, tuple(sorted(steps.items()))), table)
 
     @staticmethod
     def of(placement: Placement, index: Index) -> Access:
@@ -76,6 +90,7 @@ class Visit:
     load: Access | None = None
     axes: Sequence[int] = ()  # Those of the space along which it works.
     cost: int = 1  # Of computing it again, roughly.
+    table: Access | None = None  # Of a lookup, whose operands are the indices.
 
 
 class Walk:
@@ -104,7 +119,7 @@ class Walk:
                 space = [*space, *more.extents]
 
     def loads(self) -> list[Access]:
-        return list(dict.fromkeys(visit.load for visit in self.visits.values() if visit.load))
+        return list(dict.fromkeys(filter(None, (one.load or one.table for one in self.visits.values()))))
 
     def spans(self, index: Sequence[Affine]) -> bool:
         return len(axes_of(index)) == len(self.space)
@@ -144,7 +159,9 @@ class Walk:
                 found = self._view(expr, index) if isinstance(expr, View) else self._compute(expr, index)
                 self._path.pop()
             self.visits[expr, index] = found
-            if len(self.visits) > MAX_VISITS or (found.load and len(self.loads()) > MAX_LOADS):
+            if len(self.visits) > MAX_VISITS or (
+                (found.load or found.table) and len(self.loads()) > MAX_LOADS
+            ):
                 self._cut()
         return found
 
@@ -175,6 +192,10 @@ class Walk:
         self._repeats[expr] += bool(expr.operands)
         if isinstance(expr, Concatenation | Overwritten) or self._repeats[expr] > MAX_REPEATS:
             raise StoreFirst(expr)
+        if expr.staged_in is not None and len(self._path) > 1:
+            raise StoreFirst(expr, expr.staged_in)
+        if isinstance(expr, Lookup):
+            return self._look_up(expr, index)
         if isinstance(expr, Chance) and not (
             self.spans(index) and is_in_order(index, expr.shape, self.space)
         ):
@@ -190,6 +211,14 @@ class Walk:
         operands = [self.visit(operand, _broadcast(inner, operand.shape)) for operand in expr.operands]
         own_cost = expr.cost if isinstance(expr, Compute) and operands else 0
         return Visit(expr, index, operands, axes=axes, cost=own_cost + sum(one.cost for one in operands))
+
+    def _look_up(self, expr: Lookup, index: Index) -> Visit:
+        source, *operands = expr.operands
+        table = source.find()
+        if table is None:
+            raise StoreFirst(source if source.base.stored else source.base)
+        indices = [self.visit(operand, _broadcast(index, operand.shape)) for operand in operands]
+        return Visit(expr, index, indices, cost=LOOKUP_COST, table=Access.of_table(table, indices))
 
     def _along(self, expr: Compute, axes: Sequence[int], index: Index) -> Index:
         """The index of the operands, in which each of `axes` runs over all its extent."""

@@ -36,7 +36,7 @@ def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
     )
 
 
-def _trial(function: Callable[..., Any], arguments: Any, keywords: Any, is_varied: bool) -> Any:
+def trial(function: Callable[..., Any], arguments: Any, keywords: Any, is_varied: bool = False) -> Any:
     """The call on arrays of the true shapes. They hold zeros, or else numbers that mostly differ."""
     made = []
 
@@ -96,11 +96,11 @@ def call_numpy(
     if any(callable(one) and not isinstance(one, type) for one in given):
         give_up(f"{name} is given a function")
     is_sure = name in SHAPED_BY_SHAPES or isinstance(function, numpy.ufunc)
-    result = _trial(function, arguments, keywords, not is_sure)
+    result = trial(function, arguments, keywords, not is_sure)
     is_known = all(isinstance(one, numpy.ndarray | numpy.generic) for one in _parts(result))
     if is_known and not is_sure:
         try:
-            other = _trial(function, arguments, keywords, False)
+            other = trial(function, arguments, keywords, False)
             is_known = [*map(numpy.shape, _parts(other))] == [*map(numpy.shape, _parts(result))]
         except (ArithmeticError, ValueError):  # As for a singular matrix. `_repair` still checks each call.
             pass

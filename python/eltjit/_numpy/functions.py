@@ -10,13 +10,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy
+from numpy.lib.stride_tricks import sliding_window_view
 
 from eltjit._core import DType
 from eltjit._graph import building
 from eltjit._graph.expressions import Uninitialised, Unsupported
 from eltjit._graph.layout import dense_strides
 from eltjit._graph.views import Reshaping
-from eltjit._numpy import indices, reductions, samples
+from eltjit._numpy import compositions, indices, joining, reductions, samples
 from eltjit._numpy.traced import (
     Traced,
     as_operand,
@@ -130,6 +131,9 @@ TABLE: dict[Any, Callable[..., Any]] = {
     **{getattr(numpy, name): functools.partial(_view, getattr(numpy, name)) for name in VIEWS.split()},
     **{getattr(numpy, name): functools.partial(_fact, getattr(numpy, name)) for name in FACTS.split()},
     **{function: functools.partial(_reduction, entry) for function, entry in reductions.TABLE.items()},
+    **compositions.TABLE,
+    **joining.TABLE,
+    sliding_window_view: functools.partial(_view, sliding_window_view),
     numpy.reshape: reshape,
     numpy.ravel: ravel,
     numpy.copy: copy,

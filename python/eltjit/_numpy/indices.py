@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 from typing import Any
 
 import numpy
 
 from eltjit._core import DType
-from eltjit._graph import building
-from eltjit._graph.expressions import Unsupported
+from eltjit._graph import building, lookups
+from eltjit._graph.expressions import Expr, Unsupported
 from eltjit._numpy import samples
-from eltjit._numpy.calls import call_numpy
-from eltjit._numpy.traced import Traced, as_operand, expression, is_traced, is_weak, new, sampled
+from eltjit._numpy.calls import call_numpy, trial
+from eltjit._numpy.traced import Traced, as_operand, expression, is_traced, is_weak, new, new_like, sampled
 from eltjit._operators import fn
 from eltjit._tracing.numbers import concrete
 
@@ -37,6 +38,34 @@ def _view(x: Traced, items: tuple[Any, ...]) -> Traced:
     return view
 
 
+def checked(x: Traced, index: Any, axis: int) -> Expr:
+    """An array of integers as indices along an axis of x."""
+    index = as_operand(x.trace, numpy.asarray(index) if _is_basic(index) else index)
+    if not is_traced(index) or index.dtype.kind not in "iu" or 0 in x.shape:
+        raise Unsupported
+
+    def complain(stray: int, extent: int) -> Exception:
+        return IndexError(f"index {stray} is out of bounds for axis {axis} with size {extent}")
+
+    return lookups.checked(x.trace.graph, index.read(), x.shape[axis], complain, wraps=True)
+
+
+def _by_arrays(x: Traced, items: tuple[Any, ...]) -> Traced:
+    """Slices come first. Beside an array, an integer counts as one."""
+    result = trial(operator.getitem, [x, items], {})
+    skipped = x.ndim - sum(item is not None and item is not ... for item in items)
+    if not result.size or (skipped == 0 and any(item is ... for item in items)):
+        raise Unsupported
+    slices: list[Any] = []
+    arrays: list[Expr | None] = []
+    for item in (one for item in items for one in ([slice(None)] * skipped if item is ... else [item])):
+        is_array = item is not None and type(item) is not slice
+        arrays.append(checked(x, item, sum(one is not None for one in slices)) if is_array else None)
+        slices.append(slice(None) if is_array else item)
+    table = _view(x, tuple(slices)).read()
+    return new_like(x.trace, lookups.picked(table, *lookups.advanced_indices(table.shape, arrays)), result)
+
+
 def get(x: Traced, key: Any) -> Any:
     items = _items(key)
     if all(map(_is_basic, items)):
@@ -45,6 +74,8 @@ def get(x: Traced, key: Any) -> Any:
         return new(x.trace, building.converted(view.read()), is_scalar=True) if is_element else view
     if masks := [item.read() for item in items if _is_mask(item)]:
         x.trace.needs_values(masks, "the shape of x[mask]", "np.where(mask, x, 0) keeps the shape of x")
+    with contextlib.suppress(Unsupported):
+        return _by_arrays(x, items)
     return call_numpy(x.trace, "indexing", operator.getitem, [x, items], {})
 
 

@@ -21,7 +21,9 @@ from eltjit._tracing.numbers import Number, calculate, concrete, value_of
 from eltjit._tracing.outcomes import give_up
 
 # These are the functions of the same names.
-METHODS = "all any argmax argmin cumsum diagonal max mean min prod ravel squeeze std sum swapaxes take var"
+METHODS = """
+    all any argmax argmin cumsum diagonal max mean min prod ravel round squeeze std sum swapaxes take var
+"""
 _current_error_state = error_state.get
 
 
@@ -163,6 +165,9 @@ class StandIn(Traced, NDArrayOperatorsMixin):
     def astype(self, *arguments: Any, **keywords: Any) -> Any:
         self._check_error_state()
         return functions.astype(self.trace, self, *arguments, **keywords)
+
+    def clip(self, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Any:
+        return numpy.clip(self, min, max, out=out, **options)
 
     def fill(self, value: Any) -> None:
         if numpy.ndim(value):

@@ -54,10 +54,12 @@ def _ignoring_nan(extreme: Callable[..., Value]) -> Callable[[Value, Value], Val
     return lambda x, y: fn.select(x != x, y, fn.select(y != y, x, extreme(x, y)))
 
 
-SAME_NAMES = "cos exp expm1 log log10 log1p log2 sin sqrt tanh"
+SAME_NAMES = "copysign cos cosh exp exp2 expm1 fmod hypot log log10 log1p log2 sin sinh sqrt tan tanh"
+INVERSES = "cos cosh sin sinh tan tan2 tanh"
 TABLE: dict[str, Callable[..., Any]] = {
     **{name: getattr(fn, name) for name in SAME_NAMES.split()},
     **{name: _if_real(getattr(fn, name)) for name in ("ceil", "floor", "trunc")},
+    **{f"arc{name}": getattr(fn, f"a{name}") for name in INVERSES.split()},
     **COMPARISONS,
     "add": operator.add,
     "subtract": operator.sub,
@@ -81,6 +83,9 @@ TABLE: dict[str, Callable[..., Any]] = {
     "clip": fn.clamp,
     "heaviside": lambda x, at_zero: fn.select(x == 0, at_zero, fn.select(x != x, x, x > 0)),
     "logaddexp": _logaddexp,
+    "logaddexp2": lambda x, y: fn.select(
+        x == y, x + 1, fn.max(x, y) + fn.log1p(fn.exp2(-abs(x - y))) / math.log(2)
+    ),
     **dict.fromkeys(["deg2rad", "radians"], lambda x: x * (math.pi / 180)),
     **dict.fromkeys(["rad2deg", "degrees"], lambda x: x * (180 / math.pi)),
     "bitwise_and": operator.and_,
@@ -98,7 +103,9 @@ TABLE: dict[str, Callable[..., Any]] = {
     "isfinite": lambda x: abs(x) < math.inf,
     # SciPy's.
     "erf": fn.erf,
+    "erfc": fn.erfc,
     "expit": fn.sigmoid,
+    "ndtr": lambda x: fn.erfc(x * -math.sqrt(0.5)) * 0.5,
 }
 
 

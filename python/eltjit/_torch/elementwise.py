@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import torch
 
 from eltjit._core import DType
-from eltjit._graph import building
+from eltjit._graph import building, lookups
 from eltjit._graph.arithmetic import is_real, known, like, power, truncated_quotient
 from eltjit._graph.building import compute, converted
 from eltjit._graph.expressions import Chance, Expr, Position, Uninitialised, Unsupported
@@ -91,17 +91,22 @@ def _subtract(x: Value, y: Value, alpha: Term = 1) -> Value:
     return x - y if known(alpha) == 1 else fn.fma(y, -alpha, x)
 
 
-def _check_divisor(divisor: Value) -> None:
-    """Eager raises an error for an integer divisor of 0, which a kernel cannot."""
-    if not is_real(divisor) and not known(divisor):
-        raise Unsupported
+def _check_divisor(site: Site, divisor: Any) -> None:
+    """Eager raises an error for an integer divisor of 0."""
+    if site.dtype in FLOATS or 0 in site.shape:
+        return
+    if not isinstance(divisor, Expr):
+        if not isinstance(divisor, int) or divisor == 0:
+            raise Unsupported
+        return
+    is_zero = compute(lambda value: value == 0, [divisor], DType.boolean, work=site.dtype)
+    lookups.require_zeros(site.context.graph, is_zero, lambda _: RuntimeError("ZeroDivisionError"))
 
 
 def _divide(site: Site, x: Any, y: Any, rounding_mode: str | None = None) -> Expr:
     def function(a: Value, b: Value) -> Value:
         if rounding_mode is None:
             return a / b
-        _check_divisor(b)
         if rounding_mode == "floor":
             return a // b
         return fn.trunc(a / b) if is_real(a) else truncated_quotient(a, b)
@@ -109,11 +114,19 @@ def _divide(site: Site, x: Any, y: Any, rounding_mode: str | None = None) -> Exp
     # Eager rounds the steps of such a division in a way of its own for each kind of divisor.
     if rounding_mode is not None and site.dtype in (DType.bf16, DType.f16):
         raise Unsupported
+    _check_divisor(site, y)
     return elementwise(function, precise=[1])(site, x, y)
 
 
+def _dividing(function: Callable[[Value, Value], Value]) -> Entry:
+    def entry(site: Site, x: Any, y: Any) -> Expr:
+        _check_divisor(site, y)
+        return elementwise(function)(site, x, y)
+
+    return entry
+
+
 def _remainder(x: Value, y: Value) -> Value:
-    _check_divisor(y)
     rest = x % y
     return fn.select(rest == 0, fn.sign(x) * 0, rest) if is_real(x) else rest
 
@@ -262,7 +275,10 @@ def _dropout(site: Site, x: Expr, probability: float, is_training: bool | None) 
     return [compute(lambda value, keep: value * keep * (1 / (1 - probability)), [x, kept], x.dtype), kept]
 
 
-SAME_NAMES = "cos erf exp expm1 hardsigmoid log log10 log1p log2 rsqrt sigmoid sin sqrt tanh neg abs"
+SAME_NAMES = """
+    abs acos acosh asin asinh atan atan2 atanh copysign cos cosh erf erfc exp exp2 expm1 hardsigmoid hypot log
+    log10 log1p log2 neg rsqrt sigmoid sin sinh sqrt tan tanh
+"""
 ANY = range(1, 8)
 TABLE: dict[str, Entry] = {
     **{name: elementwise(getattr(fn, name)) for name in SAME_NAMES.split()},
@@ -293,7 +309,8 @@ TABLE: dict[str, Entry] = {
     "mul": elementwise(operator.mul, precise=[1], wraps=True),
     "div": _divide,
     "floor_divide": functools.partial(_divide, rounding_mode="floor"),
-    "remainder": elementwise(_remainder),
+    "remainder": _dividing(_remainder),
+    "fmod": _dividing(fn.fmod),
     "reciprocal": elementwise(lambda x: 1 / x),
     "addcmul": elementwise(lambda x, a, b, value=1: x + scaled(a, value) * b),
     "addcdiv": elementwise(lambda x, a, b, value=1: x + scaled(a, value) / b),

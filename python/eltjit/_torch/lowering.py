@@ -16,6 +16,7 @@ from eltjit._graph.graph import Call, Demand, Graph, Verbatim, same
 from eltjit._graph.layout import dense_strides
 from eltjit._graph.sizes import Sizes
 from eltjit._torch import table
+from eltjit._torch.libraries import CONVOLUTIONS, repays_turning, replacement_for
 from eltjit._torch.memory import PYTORCH, TORCH_TYPES, repair
 from eltjit._torch.site import Context, Scalar, Site
 from eltjit._torch.symbols import Symbols
@@ -24,8 +25,6 @@ from eltjit._torch.views import CHANNELS_LAST, VIEWS
 aten = torch.ops.aten
 # A number of each kind, for the trials of an operator that takes one at run time.
 EXAMPLES = {torch.SymFloat: 1.0, float: 1.0, torch.SymInt: 1}
-# With the position of the weight.
-CONVOLUTIONS = {"convolution": 1, "convolution_backward": 2}
 # These stay PyTorch's, and give channels-last images for channels-last images.
 FOLLOW_LAYOUT = {
     *CONVOLUTIONS,
@@ -117,6 +116,7 @@ class Lowering:
         module: Any,
         visible_outputs: int | None = None,
         input_strides: Mapping[str, Sizes] | None = None,
+        freezes: bool = False,
     ) -> None:
         nodes = list(module.graph.nodes)
         # One convolution does not repay two changes of layout.
@@ -126,6 +126,7 @@ class Lowering:
         self._context = Context(self.graph, Symbols(), is_channels_last, sees_storage(module.graph))
         self._values: dict[Any, Any] = {}  # An Expr, a list of them, a size, or a Variable.
         self._originals: dict[Expr, Variable] = {}  # Of each Source, as PyTorch gave it.
+        self._replaced: set[Any] = set()  # Calls that go to another of PyTorch's libraries.
         self._saved: dict[str, Demand] = {}
         write_backs = list(filter(_is_write_back, nodes))
         self._add_inputs(
@@ -139,7 +140,9 @@ class Lowering:
                     self._values[node] = self._lower(node)
                 except Unsupported:
                     self.eager_nodes.append(node)
-                    self._add_call(node, node.target, node.args, node.kwargs)
+                    function, arguments = replacement_for(node, freezes) or (node.target, node.args)
+                    self._replaced |= {node} if function is not node.target else set()
+                    self._add_call(node, function, arguments, node.kwargs)
         self._add_results(nodes[-1].args[0], write_backs, visible_outputs)
 
     def saved_strides(self) -> dict[str, Sizes]:
@@ -195,6 +198,8 @@ class Lowering:
         site = Site(
             self._context, node.target, example, name in VIEWS or _escapes(node), [*map(_name, node.users)]
         )
+        if isinstance(example, tuple | list) and all(user.target is operator.getitem for user in node.users):
+            site.unused = set(range(len(example))) - {user.args[1] for user in node.users if user.users}
         if name == "clone" and not site.escapes and arguments[0].strides == site.strides:
             return arguments[0]
         return table.translate(site, arguments, dict(keywords))
@@ -223,12 +228,15 @@ class Lowering:
         name, may_alias = _name(maker), _may_alias(node)
         is_turned = self._context.is_channels_last and name in FOLLOW_LAYOUT and _is_image(maker.args[0])
         is_turned = is_turned and isinstance(self._values[maker.args[0]], Expr)
-        # A convolution lays out its weight as it needs.
-        weight = maker.args[CONVOLUTIONS[name]] if name in CONVOLUTIONS else None
+        kept = None
+        if name in CONVOLUTIONS:
+            weight = maker.args[CONVOLUTIONS[name]]
+            kept = weight if maker in self._replaced else None  # It is packed.
+            is_turned = kept is not None or (is_turned and repays_turning(maker.args[0], weight))
 
         def argument(given: Any) -> Any:
             value = self._values[given]
-            if is_turned and isinstance(value, Expr) and value.rank == 4 and given is not weight:
+            if is_turned and isinstance(value, Expr) and value.rank == 4 and given is not kept:
                 return Demand(value, dense_strides(value.shape, CHANNELS_LAST), may_alias)
             return self._argument(given, self._eager_strides(given), may_alias)
 

@@ -78,7 +78,7 @@ def _rowwise(function: Callable[..., Value]) -> Entry:
     return entry
 
 
-def _safe_softmax(x: Value, axes: Sequence[int]) -> Value:
+def safe_softmax(x: Value, axes: Sequence[int]) -> Value:
     return fn.select(fn.reduce_max(x, axes) == -math.inf, 0, fn.softmax(x, axes))
 
 
@@ -250,7 +250,7 @@ TABLE: dict[str, Entry] = {
     "std_mean": _spread(is_root=True, has_mean=True),
     "_softmax": _rowwise(fn.softmax),
     "_log_softmax": _rowwise(fn.log_softmax),
-    "_safe_softmax": _rowwise(_safe_softmax),
+    "_safe_softmax": _rowwise(safe_softmax),
     "native_layer_norm": _layer_norm,
     "native_group_norm": _group_norm,
     **dict.fromkeys(

@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import functools
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -80,12 +80,14 @@ def eagerly() -> Iterator[None]:
         yield
 
 
-def _small(argument: Any, is_extent: bool = False) -> Any:
-    """Ones for a tensor, with no extent above 2."""
+def _small(argument: Any, is_extent: bool = False, fill: int = 1) -> Any:
+    """For a tensor, one with no extent above 2."""
     if isinstance(argument, Expr):
-        return torch.ones(_small(list(argument.shape), True), dtype=TORCH_TYPES[argument.dtype], device="cpu")
+        return torch.full(
+            _small(list(argument.shape), True), fill, dtype=TORCH_TYPES[argument.dtype], device="cpu"
+        )
     if isinstance(argument, list | tuple):
-        return [_small(one, is_extent) for one in argument]
+        return [_small(one, is_extent, fill) for one in argument]
     if isinstance(argument, Scalar):
         return argument.example
     if isinstance(argument, Polynomial) or is_extent:
@@ -100,6 +102,10 @@ class Site:
     example: Any  # The result that PyTorch foresees.
     escapes: bool = True  # Whether anything but a reader of its values sees the result.
     feeds: Sequence[str] = ()  # The names of the operators that use the result.
+    unused: Collection[int] = ()  # Of several results, those that nothing reads.
+
+    def is_used(self, position: int) -> bool:
+        return position not in self.unused
 
     def part(self, position: int) -> Site:
         """The site of one of several results."""
@@ -121,14 +127,17 @@ class Site:
     def strides(self) -> Sizes:
         return self._description[2]
 
-    def try_eagerly(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> None:
+    def try_eagerly(self, arguments: Sequence[Any], keywords: dict[str, Any], fill: int) -> None:
         """Leaves the operator to PyTorch if, on small tensors, it fails or gives unforeseen types."""
         names = [one.name for one in self.operator._schema.arguments]
         with eagerly():
             try:
                 result = self.operator(
-                    *(_small(one, name in EXTENTS) for one, name in zip(arguments, names, strict=False)),
-                    **{name: _small(one, name in EXTENTS) for name, one in keywords.items()},
+                    *(
+                        _small(one, name in EXTENTS, fill)
+                        for one, name in zip(arguments, names, strict=False)
+                    ),
+                    **{name: _small(one, name in EXTENTS, fill) for name, one in keywords.items()},
                 )
             except Exception as error:
                 raise Unsupported from error

@@ -17,29 +17,28 @@ from eltjit._graph import building
 from eltjit._graph.expressions import Expr, Source, Unsupported
 from eltjit._graph.layout import is_dense
 from eltjit._graph.views import Step, View
-from eltjit._torch import elementwise, reductions, views
+from eltjit._torch import elementwise, indexing, products, reductions, views, windows
 from eltjit._torch.site import Site
 
-TABLE = elementwise.TABLE | reductions.TABLE | views.TABLE
+TABLE = elementwise.TABLE | reductions.TABLE | views.TABLE | indexing.TABLE | products.TABLE | windows.TABLE
 # PyTorch writes these in terms of the table's operators.
 DECOMPOSED = """
     _log_softmax_backward_data _softmax_backward_data binary_cross_entropy_with_logits elu_backward
     gelu_backward glu hardsigmoid_backward hardswish_backward hardtanh_backward leaky_relu_backward
     mish_backward mse_loss mse_loss_backward native_batch_norm_backward native_group_norm_backward
     native_layer_norm_backward softplus_backward
+    _prelu_kernel addr aminmax binary_cross_entropy celu channel_shuffle count_nonzero deg2rad diag_embed eye fmax
+    fmin frac hardshrink heaviside huber_loss isneginf isposinf linalg_cross log_sigmoid_forward logaddexp logit
+    nan_to_num nansum pixel_shuffle pixel_unshuffle rad2deg roll rot90 sinc smooth_l1_loss soft_margin_loss
+    softshrink special_entr special_xlog1py threshold trace xlogy
 """
 # A trial on small tensors cannot show anything of these, or would draw random numbers.
-UNTRIED = frozenset({"arange", "native_dropout", "native_group_norm", "slice_scatter", "select_scatter"})
+UNTRIED = {"arange", "native_dropout", "native_group_norm", "embedding_dense_backward", *windows.TABLE}
+UNTRIED |= {name for name in TABLE if name.endswith(("_scatter", "_for_cpu")) or name[:-5] in views.VIEWS}
 # The results of these have memory of their own. Any other operator may give an argument back without saying
 # so.
-FRESH = frozenset(
-    """
-    mm addmm bmm baddbmm convolution convolution_backward embedding embedding_dense_backward
-    _scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_flash_attention_for_cpu_backward
-    max_pool2d_with_indices max_pool2d_with_indices_backward avg_pool2d avg_pool2d_backward
-    _adaptive_avg_pool2d _adaptive_avg_pool2d_backward
-    """.split()
-)
+FRESH = {*windows.TABLE, *products.TABLE, "embedding", "embedding_dense_backward"}
+FRESH |= {f"{name}_backward" for name in FRESH}
 
 
 @functools.cache
@@ -48,8 +47,8 @@ def decompositions() -> dict[Any, Any]:
 
 
 def name_of(operator: Any) -> str:
-    """Such as "add", for an operator of ATen's or of PyTorch's primitives."""
-    is_known = getattr(operator, "namespace", None) in ("aten", "prims")
+    """Such as "add", for an operator of ATen's, of PyTorch's primitives or of this package."""
+    is_known = getattr(operator, "namespace", None) in ("aten", "prims", "eltjit")
     return str(operator.overloadpacket.__name__) if is_known else ""
 
 
@@ -75,7 +74,7 @@ def translate(site: Site, arguments: Sequence[Any], keywords: dict[str, Any]) ->
     if entry is None or site.operator._schema.is_mutable:
         raise Unsupported
     if name not in UNTRIED:
-        site.try_eagerly(arguments, keywords)
+        site.try_eagerly(arguments, keywords, fill=0 if name in indexing.TABLE else 1)
     found = _apply(
         functools.partial(_foreach, entry) if name.startswith("_foreach_") else entry,
         site,
@@ -126,5 +125,5 @@ def _settle(expr: Expr, site: Site) -> Expr:
         or expr.dtype is not site.dtype
     ):
         expr = building.converted(expr, site.dtype)
-    expr.strides = site.strides
+    expr.strides, expr.name = site.strides, name_of(site.operator)
     return expr

@@ -8,6 +8,7 @@ from typing import Any
 from eltjit._core import DType
 from eltjit._graph import building
 from eltjit._graph.expressions import Expr, Position, Unsupported
+from eltjit._graph.indexing import Affine, along
 from eltjit._graph.layout import dense_strides, same_strides
 from eltjit._graph.sizes import Polynomial, Size, derived, hint, is_below
 from eltjit._graph.views import Reshaping, Step, extended
@@ -75,6 +76,23 @@ def _split(site: Site, x: Expr, _: Any, dim: int = 0) -> list[Step]:
     return parts
 
 
+def _diagonal(x: Expr, shape: Sequence[Size], offset: int = 0, dim1: int = 0, dim2: int = 1) -> Step:
+    starts = {dim1 % x.rank: max(-offset, 0), dim2 % x.rank: max(offset, 0)}
+    others = iter(range(x.rank))
+    picks = [
+        along(x.rank - 2, starts[axis]) if axis in starts else along(next(others)) for axis in range(x.rank)
+    ]
+    return building.rearrangement(x.shape, shape, picks)
+
+
+def _unfold(site: Site, x: Expr, dim: int, size: Size, step: Size) -> Step:
+    if x.needs_gradient:
+        raise Unsupported
+    axis, picks = dim % x.rank, [*map(along, range(x.rank))]
+    picks[axis] = Affine(0, ((axis, step), (x.rank, 1)))
+    return building.rearrangement(x.shape, site.shape, picks)
+
+
 VIEWS: dict[str, Callable[..., Step | list[Step]]] = {
     **dict.fromkeys(["view", "_unsafe_view", "squeeze", "unsqueeze", "alias", "detach"], _reshape),
     **dict.fromkeys(["split", "split_with_sizes"], _split),
@@ -84,6 +102,8 @@ VIEWS: dict[str, Callable[..., Step | list[Step]]] = {
     "permute": lambda site, x, dims: building.permutation(x.shape, [axis % x.rank for axis in dims]),
     "select": _select,
     "slice": _slice,
+    "diagonal": lambda site, x, *more, **named: _diagonal(x, site.shape, *more, **named),
+    "unfold": _unfold,
     "unbind": lambda site, x, dim=0: [_select(site, x, dim, at) for at in range(len(site.example))],
 }
 
@@ -126,7 +146,38 @@ def _slice_scatter(
     return _scattered(site, whole, part, _slicing(whole, part.shape[dim], dim, start, step))
 
 
+def _flip(site: Site, x: Expr, dims: Sequence[int]) -> Expr:
+    for axis in (dim % x.rank for dim in dims if x.rank):
+        x = building.sliced(x, axis, x.shape[axis] - 1, x.shape[axis], -1)
+    return building.converted(x)
+
+
+def _repeat(site: Site, x: Expr, counts: Sequence[Size]) -> Expr:
+    extents = (*[1] * (len(counts) - x.rank), *x.shape)
+    spaced = building.reshaped(x, [one for extent in extents for one in (1, extent)])
+    shape = [one for pair in zip(counts, extents, strict=True) for one in pair]
+    return building.reshaped(building.converted(spaced, shape=shape), site.shape)
+
+
+def _copy_of(view: Callable[..., Any]) -> Entry:
+    def entry(site: Site, x: Expr, *arguments: Any, **keywords: Any) -> Any:
+        steps = view(site, x, *arguments, **keywords)
+        copies = [
+            building.converted(building.viewed(x, one))
+            for one in (steps if isinstance(steps, list) else [steps])
+        ]
+        return copies if isinstance(steps, list) else copies[0]
+
+    return entry
+
+
 TABLE: dict[str, Entry] = {
+    **{f"{name}_copy": _copy_of(view) for name, view in VIEWS.items() if name != "as_strided"},
+    "flip": _flip,
+    "repeat": _repeat,
+    "diagonal_scatter": lambda site, whole, part, *more, **named: _scattered(
+        site, whole, part, _diagonal(whole, part.shape, *more, **named)
+    ),
     "cat": _concatenate,
     "stack": _stack,
     "slice_scatter": _slice_scatter,
