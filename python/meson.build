@@ -11,8 +11,17 @@ header_args = ['-DNDEBUG', '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION']
 foreach folder : [folders[1], folders[1] / '../ext/robin_map/include', folders[2]]
   header_args += '-isystem' + folder
 endforeach
+# From 3.12 on, nanobind can keep to the stable ABI.
+is_stable = python.language_version().version_compare('>=3.12') and python.get_variable('Py_GIL_DISABLED', 0) == 0
+stable_abi = is_stable ? {'limited_api': '3.12'} : {}
+header_args += is_stable ? ['-DPy_LIMITED_API=0x030c0000'] : []
+
+python_dep = python.dependency(include_type: 'system', required: false)
+if not python_dep.found() or not cpp.has_header('Python.h', dependencies: python_dep)
+  error('The headers of Python are missing. Install python3-dev (Debian, Ubuntu) or python3-devel (Fedora).')
+endif
 # NumPy's must come before Python's own, among which Debian keeps those of its NumPy 1.
-header_deps = [python.dependency(include_type: 'system'), declare_dependency(compile_args: header_args)]
+header_deps = [python_dep, declare_dependency(compile_args: header_args)]
 
 nanobind_lib = static_library(
   'nanobind',
@@ -41,6 +50,7 @@ python.extension_module(
   link_depends: 'native/exports.map',
   install: true,
   subdir: 'eltjit',
+  kwargs: stable_abi,
 )
 
 install_subdir(

@@ -44,6 +44,22 @@ def test_run_time_extents_indices_and_random_numbers():
         assert len(np.unique(result)) == result.size
 
 
+def test_windows_tables_and_scatters():
+    line, bins, p = Desc(DType.f32, [4]), Desc(DType.s32, [3]), Program()
+    largest = eltjit.reduce_max(p.input(line.pad(0, 1, 1).window(0, 3), -np.inf), 1)
+    table, index = p.table(line), p.input(Desc(DType.s16, [4, 1]))
+    p.require(largest < 9, "too large")
+    p.output(Desc(DType.f32, [4, 1]), largest + table.at([index]) + table.at([index - 1], 100))
+    p.scatter_add(bins, [index], 1)
+    kernel, x, z, counts = eltjit.compile(p), np.float32([-1, -4, -3, -2]), np.zeros(4, "f"), np.zeros(3, "i")
+    kernel.run(x, x, np.int16([0, 2, 2, 1]), z, counts)
+    assert (z.tolist(), counts.tolist()) == ([98, -8, -9, -7], [3, 3, 6])
+    with pytest.raises(ValueError, match="index 7 is outside axis 0"):
+        kernel.run(x, x, np.int16([0, 7, 2, 1]), z, counts)
+    with pytest.raises(ValueError, match="too large"):
+        kernel.run(x + 20, x, np.int16([0, 2, 2, 1]), z, counts)
+
+
 def test_strided_buffers():
     source = np.arange(12, dtype=np.float32)
     program = Program()

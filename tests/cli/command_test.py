@@ -65,6 +65,11 @@ class Command(unittest.TestCase):
         self.assertLessEqual(report["last_cache_share"], report["last_cache_bytes"])
         self.assertIn(report["tuning"], self.output("explain", *PROBLEM))
 
+    def test_check_reports_a_stray_index(self) -> None:
+        result = run("check", "z = t[i]", "t=f32:2", "i=s32:50")
+        self.assertNotEqual(result.returncode, 0)
+        self.assertIn("is outside axis 0, of extent 2", result.stderr)
+
     def test_check_and_bench_take_types_reductions_views_and_extents(self) -> None:
         backend = self.report("info")["backend"]
         for problem in (
@@ -73,6 +78,16 @@ class Command(unittest.TestCase):
             ["z = layer_norm(x, 1, 1e-5f) * g", "x=f32:5x33", "g=f32:33", "-g", "x, g"],
             ["z = x + y", "x=f32:4x9:-9x-1", "y=f32:4x20.slice(1,5,9)", "z=f32:8x9.slice(0,4,4)"],
             ["z = rms_norm(x, -1, 1e-6) + b", "x=f32:d0x3xd1", "b=f32:d1", "--extents", "2,37"],
+            ["z = reduce_max(x, 2)", "x=f32:3x40.pad(1,1,1).window(1,3,2).outside(-inf)"],
+            ["z = reduce_sum(x * w, 2)", "x=f32:3x40.pad(1,1,1).window(1,3)", "w=f32:3", "-g", "x, w"],
+            ["z = t[i, index(1), outside=-1] + x", "t=f32:9x20", "i=s16:7x1", "x=f32:7x20"],
+            [
+                "require(i < 99); h[mod(i, 5)] += x; g[i & 3] = x",
+                "i=s32:50",
+                "x=f32:50",
+                "h=f32:5",
+                "g=f32:4",
+            ],
         ):
             report = self.report("check", *problem)
             self.assertEqual((report["ok"], report["backend"]), (True, backend), problem)

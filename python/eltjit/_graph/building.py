@@ -11,7 +11,7 @@ from eltjit._graph.arithmetic import Constant, convert
 from eltjit._graph.expressions import Buffer, Compute, Concatenation, Expr, Lookup, Uninitialised, Unsupported
 from eltjit._graph.indexing import Affine, Index, along
 from eltjit._graph.layout import MAX_RANK, is_distinct
-from eltjit._graph.sizes import Size, Sizes, hint
+from eltjit._graph.sizes import Size, Sizes, hint, product
 from eltjit._graph.views import (
     Overwritten,
     Path,
@@ -30,6 +30,8 @@ from eltjit._types import SATURATING, working_type
 
 # Against that of one elementwise operator.
 REDUCTION_COST = 4
+# So many elements take longer to copy than several kernels take to start.
+LARGE = 1 << 16
 
 
 def compute(
@@ -234,7 +236,34 @@ def overwritten(whole: Expr, path: Path, value: Expr, strides: Sizes) -> Expr:
         raise Unsupported
     # The inner copy is stored only if the value reads what it overwrites.
     part = converted(converted(value, whole.dtype, region.shape))
-    return Overwritten(overwritable(whole), path, part, strides)
+    rest = _around(path) if isinstance(whole, Compute) and whole.cost == 0 else None
+    if rest is None:
+        return Overwritten(overwritable(whole), path, part, strides)
+    # Of a copy that is mostly overwritten, only the rest is made.
+    made: Expr = Uninitialised(whole.dtype, whole.shape)
+    for box in rest:
+        made = Overwritten(made, (box,), converted(converted(viewed(whole, box))), strides)
+    return Overwritten(made, path, part, strides)
+
+
+def _around(path: Path) -> list[Rearrangement] | None:
+    """The boxes that a slice leaves out, if it is most of a large array."""
+    step = path[0]
+    if len(path) > 1 or not isinstance(step, Rearrangement) or len(step.shape) != len(step.source):
+        return None
+    starts = [pick.offset for pick in step.picks]
+    if not all(isinstance(one, int) for one in (*starts, *step.shape, *step.source)):
+        return None
+    is_box = all(pick.steps == ((axis, 1),) for axis, pick in enumerate(step.picks))
+    if not is_box or hint(product(step.shape)) < max(LARGE, hint(product(step.source)) * 3 // 4):
+        return None
+    boxes = []
+    for axis, (start, count, extent) in enumerate(zip(starts, step.shape, step.source, strict=True)):
+        for first, length in ((0, start), (start + count, extent - start - count)):
+            picks = [*step.picks[:axis], along(axis, first), *map(along, range(axis + 1, len(starts)))]
+            shape = [*step.shape[:axis], length, *step.source[axis + 1 :]]
+            boxes += [rearrangement(step.source, shape, picks)] if length else []
+    return boxes
 
 
 def overwritable(x: Expr) -> Expr:

@@ -66,13 +66,15 @@ class Expr:
         self.calls_needed: int = max((operand.calls_needed for operand in operands), default=0)
         self.needs_gradient: bool = dtype in FLOATS and any(operand.needs_gradient for operand in operands)
         self.users: list[Expr] = []
+        # Whether it follows from positions alone.
+        self.is_positional: bool = bool(operands) and all(operand.is_positional for operand in operands)
         self.demands: list[Any] = []  # By calls that are not yet scheduled.
         self.wanted: list[Sizes | None] = []  # The layouts in which calls will need it.
         self.stored: list[Placement] = []
         self.target: Placement | None = None  # Where it must be stored, if that is settled.
         self.replaces: Buffer | None = None  # An input over which it is best stored.
         self.staged_in: Sizes | None = None  # If its users must load it, and from these strides.
-        self.name = ""  # Of the operator whose result it is.
+        self.name = ""  # Of the operator that made it.
         for operand in operands:
             operand.users.append(self)
 
@@ -124,6 +126,8 @@ class Compute(Expr):
         super().__init__(dtype, shape, operands)
         self.function, self.axes, self.cost = function, axes, cost
         self.is_ordered = False  # Whether the kernel's axes must count the elements in their own order.
+        # Whether it reads so much that it must have its own order, and not that of a reduction around it.
+        self.is_outermost = False
 
 
 class Position(Expr):
@@ -131,6 +135,7 @@ class Position(Expr):
 
     def __init__(self, extent: Size) -> None:
         super().__init__(DType.s64, (extent,))
+        self.is_positional = True
 
 
 class Chance(Expr):
@@ -147,6 +152,7 @@ class Lookup(Expr):
     def __init__(self, table: Expr, indices: Sequence[Expr], shape: Sequence[Size], outside: float) -> None:
         super().__init__(table.dtype, shape, [table, *indices])
         self.outside = outside
+        self.is_window = all(index.is_positional for index in indices)
 
 
 class Concatenation(Expr):

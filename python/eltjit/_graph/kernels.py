@@ -107,7 +107,12 @@ class Compiler:
             else:
                 program.output(desc, to_store(values[visit], visit.expr.dtype))
         kernel = compile(program, accuracy=self._accuracy)
-        fused = [*dict.fromkeys(visit.expr.name for visit in visits if visit.expr.name and not visit.load)]
+        fused = [
+            *filter(
+                None,
+                dict.fromkeys(one.expr.name for one in visits if not one.load and one.expr.base is one.expr),
+            )
+        ]
         return Launch(program, kernel, self._accuracy, walk.space, loads, written, extents, fused)
 
     def _describe(self, space: Sequence[Size], tensors: Sequence[Access]) -> tuple[list[Desc], list[Size]]:

@@ -37,7 +37,8 @@ from eltjit._graph.views import Overwritten, View, place, view_of
 MAX_LOADS = 20
 MAX_VISITS = 400
 MAX_DEPTH = 120
-# An expression is computed at no more than so many different indices in one kernel.
+# An expression is computed at no more than so many different indices in one kernel. Padding may be at the
+# square of that, as under a stencil.
 MAX_REPEATS = 3
 MAX_TRIES = 8
 # Against that of one elementwise operator.
@@ -190,7 +191,9 @@ class Walk:
         if len(self._path) > MAX_DEPTH:
             self._cut()
         self._repeats[expr] += bool(expr.operands)
-        if isinstance(expr, Concatenation | Overwritten) or self._repeats[expr] > MAX_REPEATS:
+        is_cheap = expr.is_window if isinstance(expr, Lookup) else expr.is_positional
+        most = MAX_REPEATS**2 if is_cheap else MAX_REPEATS
+        if isinstance(expr, Concatenation | Overwritten) or self._repeats[expr] > most:
             raise StoreFirst(expr)
         if expr.staged_in is not None and len(self._path) > 1:
             raise StoreFirst(expr, expr.staged_in)
@@ -222,6 +225,8 @@ class Walk:
 
     def _along(self, expr: Compute, axes: Sequence[int], index: Index) -> Index:
         """The index of the operands, in which each of `axes` runs over all its extent."""
+        if expr.is_outermost and any(isinstance(one, Compute) and one.axes for one in self._path[:-1]):
+            raise StoreFirst(expr)
         extents = [expr.operands[0].shape[axis] for axis in axes]
         if all(expr.shape[axis] == extent for axis, extent in zip(axes, extents, strict=True)):
             own = [index[axis] for axis in axes]

@@ -7,8 +7,10 @@ from typing import Any
 import torch
 
 from eltjit._core import DType
-from eltjit._graph.building import compute, converted, reduce, reshaped, unsqueezed
-from eltjit._graph.expressions import Expr, Uninitialised, Unsupported
+from eltjit._graph.building import compute, converted, reduce, reshaped, sliced, staged, unsqueezed
+from eltjit._graph.expressions import Compute, Expr, Uninitialised, Unsupported
+from eltjit._graph.graph import Call
+from eltjit._graph.layout import dense_strides
 from eltjit._graph.sizes import quotient
 from eltjit._operators import fn
 from eltjit._program import Value
@@ -28,7 +30,10 @@ def _dot(a: Expr, b: Expr, axis: int) -> Expr:
     if a.dtype not in FLOATS or a.dtype is not b.dtype or 0 in (*a.shape, *b.shape):
         raise Unsupported
     terms = compute(lambda x, y: x * y, [a, b], working_type(a.dtype))
-    return reduce(fn.reduce_sum, [terms], [axis % terms.rank], terms.dtype)
+    sums = reduce(fn.reduce_sum, [terms], [axis % terms.rank], terms.dtype)
+    assert isinstance(sums, Compute)
+    sums.is_outermost = True
+    return sums
 
 
 def _product(site: Site, a: Expr, b: Expr) -> Expr:
@@ -47,6 +52,12 @@ def _product_plus(site: Site, bias: Expr, a: Expr, b: Expr, *, beta: Any = 1, al
     return compute(
         lambda x, y: scaled(x, alpha) + scaled(y, beta), [product, bias], site.dtype, work=product.dtype
     )
+
+
+def _check_lengths(keys: int, values: int) -> None:
+    """PyTorch gives the two lengths a symbol each, and does not guard that they stay equal."""
+    if keys != values:
+        raise RuntimeError(f"attention needs a value for each key, but there are {values} for {keys}")
 
 
 def _attention(
@@ -68,13 +79,21 @@ def _attention(
         or is_causal
         or site.is_used(1)
         or sharers is None
-        or k.shape[:3] != v.shape[:3]
+        or k.shape[:2] != v.shape[:2]
     ):
         raise Unsupported
     if k.shape[0] != batch or (attn_mask is not None and attn_mask.dtype is DType.boolean):
         raise Unsupported
+    if k.shape[2] != v.shape[2]:
+        site.context.graph.calls.append(Call(_check_lengths, [k.shape[2], v.shape[2]]))
+        v = sliced(v, 2, 0, k.shape[2])
     # The axes are the batch, the heads of the keys, the queries that share each, the keys and the width.
-    scores = _dot(reshaped(q, (batch, k.shape[1], sharers, 1, width)), unsqueezed(k, 2), 4)
+    # The query and the shares are staged, or each would be worked out again along one of those.
+    scores = _dot(
+        reshaped(staged(q, dense_strides(q.shape)), (batch, k.shape[1], sharers, 1, width)),
+        unsqueezed(k, 2),
+        4,
+    )
     work = scores.dtype
 
     def scaled_score(score: Value, given: Value | None, count: Value, mask: Value | None) -> Value:
@@ -88,7 +107,11 @@ def _attention(
         attn_mask,
     ]
     shares = compute(safe_softmax, [compute(scaled_score, terms, work)], work, axes=[3])
-    mixed = _dot(reshaped(shares, scores.shape), converted(unsqueezed(v, 2), work), 3)
+    mixed = _dot(
+        reshaped(staged(shares, dense_strides(shares.shape)), scores.shape),
+        converted(unsqueezed(v, 2), work),
+        3,
+    )
     return [reshaped(mixed, site.part(0).shape), Uninitialised(site.part(1).dtype, site.part(1).shape)]
 
 

@@ -82,7 +82,18 @@ def translate(site: Site, arguments: Sequence[Any], keywords: dict[str, Any]) ->
         keywords,
     )
     results = [_settle(expr, part) for expr, part in _with_sites(found, site)]
+    _give_name(results, name)
     return results if isinstance(found, list) else results[0]
+
+
+def _give_name(results: Sequence[Expr], name: str) -> None:
+    """To all that the operator has made. What it was made from has names already."""
+    pending = list(results)
+    while pending:
+        expr = pending.pop()
+        if not expr.name:
+            expr.name = name
+            pending += expr.operands
 
 
 def _apply(entry: Any, site: Site, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
@@ -125,5 +136,5 @@ def _settle(expr: Expr, site: Site) -> Expr:
         or expr.dtype is not site.dtype
     ):
         expr = building.converted(expr, site.dtype)
-    expr.strides, expr.name = site.strides, name_of(site.operator)
+    expr.strides = site.strides
     return expr
