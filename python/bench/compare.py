@@ -1,4 +1,4 @@
-"""Times eltjit on NumPy functions and on pretrained models, beside its rivals. Prints tables, and draws them."""
+"""Times eltjit on NumPy functions and pretrained models, beside its rivals. Prints tables and a chart."""
 
 import argparse
 import json

@@ -54,7 +54,7 @@ def _peak_bytes(work: Work) -> int:
         work()
     events = [one for one in profile.profiler.kineto_results.events() if one.name() == "[memory]"]
     events.sort(key=lambda one: one.start_ns())
-    return max(itertools.accumulate((one.nbytes() for one in events), initial=0))
+    return max(itertools.accumulate((int(one.nbytes()) for one in events), initial=0))
 
 
 def measure(row: str, threads: int, contenders: Sequence[str]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ Work: TypeAlias = Callable[[], Any]
 Compiler: TypeAlias = Callable[..., Any]
 
 SENTENCE = "A kernel that is made for one shape has no loop to guess at."
-PARAGRAPH = f"{SENTENCE} It reads each byte once, writes each byte once, and keeps all that lies between in registers."
+PARAGRAPH = f"{SENTENCE} It reads and writes each byte once, and keeps all that lies between in registers."
 NEW_TOKENS = 16
 MINILM, RESNET, MOBILENET = (
     "sentence-transformers/all-MiniLM-L6-v2",

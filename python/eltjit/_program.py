@@ -128,7 +128,7 @@ class Table:
         self._handle = handle
 
     def at(self, indices: Sequence[Term], outside: Term | None = None) -> Value:
-        """The element at one integer for each axis. One outside its axis gives `outside`, or else an error."""
+        """The element at one integer for each axis. A stray one gives `outside`, or else an error."""
         more = [] if outside is None else [_handle_of(outside)]
         return Value(self._handle.at([*map(_handle_of, indices)], *more))
 

@@ -34,7 +34,8 @@ CALLS = """
     np.roll(x, (1, -3), (0, 1)); np.roll(x, 7); np.pad(x, 2); np.pad(x, ((0, 9), (3, 1)), 'reflect')
     np.concatenate([x, i], 1); np.stack([x, x * 2], -1); np.vstack([x, x[0]]); np.take(x, i, 1); np.take(x, i)
     np.take_along_axis(x, i, 1); windows(x, 3, 1).sum(-1); np.linalg.norm(x, axis=1); np.linalg.norm(x[1:])
-    x[i]; x[:, i]; x[i, i]; x[[0, -1], 2:]; np.nansum(x, 1); np.nanmean(x); np.nanstd(x, 0, ddof=1); np.nanmax(x, 1)
+    x[i]; x[:, i]; x[i, i]; x[[0, -1], 2:]; np.nansum(x, 1); np.nanmean(x); np.nanstd(x, 0, ddof=1)
+    np.nanmax(x, 1)
     np.nanargmin(x, 1); np.nancumsum(x, 1); x.cumsum(0); x.argmin(1); x.prod(1); (x > 0).any(0); np.ptp(x, 1)
     special.erfc(x) + special.ndtr(x) + special.expit(x) + special.erf(x); np.arctan2(x, 2); np.round(x, 1)
 """

@@ -93,21 +93,28 @@ FORMS = Forms(
         np.multiply({x}, {y}, out={x}.copy(), where={z} > 0); _ = np.subtract({y}, {z}, out={x})
         {x}[{x} > {k}] = {k}; {x}.max({axis}, keepdims={keep}) + 0; np.min({x}, {axes}) + 0; {x}.any({axis})
         tame({x}).sum({axes}, keepdims={keep}) + 0; np.sum({x} > 0); {x} if k0 > k1 else {y}
-        {x}[places({y}, len({x}))]; {x}[..., places({y}, {x}.shape[-1])]; {x}[0, None, places({y}, {x}.shape[1])]
+        {x}[places({y}, len({x}))]; {x}[..., places({y}, {x}.shape[-1])]
+        {x}[0, None, places({y}, {x}.shape[1])]
         {x}[places({y}, len({x})), :, places({z}, {x}.shape[2])]; {x}[places({y}, 2), places({z}, 1)]
         {x}.take(places({y}, {x}.shape[{axis}]), {axis}); np.concatenate([{x}, {y}], «{axis} None»)
-        np.take_along_axis({x}, {x}.argmax({axis}, keepdims=True), {axis}); np.fmod({x}, {y}); np.copysign({x}, tame({y}))
-        np.clip({x}, «{k} None {y}», {z}) + 0; {x}.clip({k}, 3) + 0; np.nan_to_num({x}); np.nan_to_num({x}, nan={k}, posinf=7)
+        np.take_along_axis({x}, {x}.argmax({axis}, keepdims=True), {axis}); np.fmod({x}, {y})
+        np.copysign({x}, tame({y}))
+        np.clip({x}, «{k} None {y}», {z}) + 0; {x}.clip({k}, 3) + 0; np.nan_to_num({x})
+        np.nan_to_num({x}, nan={k}, posinf=7)
         np.select([{x} > 1, {y} < 0], [{y}, {z}], {k}); np.diff({x}, {small}, {axis}); np.round({x}, «0 2»)
-        np.«argmin argmax nanargmin nanargmax count_nonzero»({x}, {axis}); {x}.«argmin argmax»(); np.ptp({x}, {axes}) + 0
-        np.«nanmin nanmax»({x}, {axes}, keepdims={keep}) + 0; np.sign({x}).prod({axis}) + 0; np.outer({x}, {y})
-        np.«cumsum nancumsum»(tame({x}), {axis}) + 0; tame({x}).cumsum() + 0; np.«nansum nanprod»(np.sign({x}), {axes}) + 0
+        np.«argmin argmax nanargmin nanargmax count_nonzero»({x}, {axis}); {x}.«argmin argmax»()
+        np.ptp({x}, {axes}) + 0
+        np.«nanmin nanmax»({x}, {axes}, keepdims={keep}) + 0; np.sign({x}).prod({axis}) + 0
+        np.outer({x}, {y})
+        np.«cumsum nancumsum»(tame({x}), {axis}) + 0; tame({x}).cumsum() + 0
+        np.«nansum nanprod»(np.sign({x}), {axes}) + 0
     """,
     rounded="""
         np.«exp expm1 log log2 log10 log1p tanh sin cos radians»({x}); {x} ** «{k} {y}»; {k} ** {x}
         np.logaddexp({x}, {y}); tame({x}).mean({axes}); tame({x}).var({axis}, ddof=1)
         np.std(tame({x}), keepdims={keep}); np.«arctan2 hypot logaddexp2»({x}, {y})
-        np.«exp2 tan arcsin arccos arctan sinh cosh arcsinh arccosh arctanh»({x}); special.«erf erfc expit ndtr»({x})
+        np.«exp2 tan arcsin arccos arctan sinh cosh arcsinh arccosh arctanh»({x})
+        special.«erf erfc expit ndtr»({x})
         np.«nanmean nanvar nanstd»(np.where({y} > 0, np.nan, tame({x})), {axes}, keepdims={keep})
         np.linalg.norm(tame({x}), «None 1 2 np.inf», {axis}); np.linalg.norm(tame({x}))
     """,

@@ -40,9 +40,21 @@ ON_FLOATS = """
     F.gelu(x.clamp(-9, 9), approximate='tanh'); x.addcmul(y, y, value=0.5); x.addcdiv(y, y)
     x.clamp(-9, 9).lerp(y.clamp(-9, 9), 0.7); x % y; F.glu(x); aten.threshold_backward(y, x, 0)
     aten.sigmoid_backward(y, x); aten.tanh_backward(y, x); aten.silu_backward(y, x)
+    aten.hardsigmoid_backward(y, x)
     aten.native_dropout_backward(x[0], y[0] > 0, 2.0); torch._foreach_mul([x, y], 3)[1]
     torch._foreach_norm([x, y])[0]; x.logsumexp(1); aten._safe_softmax(x, 1)
     F.batch_norm(x.contiguous(), y[0], y[1].abs(), y[2], y[3])
+"""
+# PyTorch's decompositions, which must hold for special values too.
+DECOMPOSED = """
+    x.fmax(y); x.fmin(y); x.frac(); x.heaviside(y); x.logaddexp(y); x.logaddexp2(y); x.logit(); x.logit(0.1)
+    x.nan_to_num(); x.nansum(1); x.xlogy(y); torch.special.xlog1py(x, y); torch.special.entr(x); x.sinc()
+    F.threshold(x, 0.5, 2); F.hardshrink(x); F.softshrink(x); F.celu(x, 0.5); F.logsigmoid(x)
+    F.prelu(x, y[1, :1])
+    F.huber_loss(x, y, reduction='none'); F.smooth_l1_loss(x, y, reduction='none')
+    x.deg2rad(); x.rad2deg(); x.isposinf(); x.isneginf(); x.count_nonzero(1); x.aminmax(dim=1)[0]
+    x.roll(3, 1)
+    x.renorm(2, 0, 1); x.dist(y); x.trace(); x.addr(y[:, 1], y[1]); x[:, 8:11].cross(y[:, :3], 1)
 """
 REDUCTIONS = """
     x.sum(); x.sum(0); x.sum(-1, keepdim=True); x.sum(1, dtype=torch.float64); x.mean(1); x.amax(0)
@@ -60,7 +72,8 @@ VIEWS = """
     torch.cat([x, y[:1], x * y]); torch.stack([x, y], -1); torch.cat([x[:, 12:], y[:, :12]], 1) * y
     sum(x.split(8, 1)); sum(y.split([4, 4, 16], 1)[:2]); sum(x.unbind()); x.detach() * aten.alias(y)
     x.t().reshape(-1) * y[0, 0]; x.select_scatter(y[0], 0, 1); x.slice_scatter(y[:, :3], 1, 2, 8, 2)
-    x.flip(0, 1); x.repeat(2, 1, 3); x.diagonal(2) * y[0, 0]; x.unfold(1, 5, 3) * y[0, 0]; x.diagonal_scatter(y[0, :4])
+    x.flip(0, 1); x.repeat(2, 1, 3); x.diagonal(2) * y[0, 0]; x.unfold(1, 5, 3) * y[0, 0]
+    x.diagonal_scatter(y[0, :4])
     torch.permute_copy(x, (1, 0))
 """
 # `i` holds indices from 0 to 3, and `image` is x as 1x2x4x12.
@@ -69,15 +82,18 @@ INDEXED = """
     x.index_put((i[0, :1],), y[0]); x.scatter(0, i[:1], y); x.scatter(1, i, 1); F.pad(x, (1, -2, 3, 0))
 """
 INDEXED_FLOATS = """
-    F.max_pool2d(image, 3, 2, 1, ceil_mode=True); F.max_pool2d(image, 2, 1, dilation=2); F.avg_pool2d(image, 2)
-    F.avg_pool2d(image, 3, 2, 1, True); F.avg_pool2d(image, 3, 2, 1, True, False); F.adaptive_avg_pool2d(image, (2, 3))
+    F.max_pool2d(image, 3, 2, 1, ceil_mode=True); F.max_pool2d(image, 2, 1, dilation=2)
+    F.avg_pool2d(image, 2)
+    F.avg_pool2d(image, 3, 2, 1, True); F.avg_pool2d(image, 3, 2, 1, True, False)
+    F.adaptive_avg_pool2d(image, (2, 3))
     F.pad(image, (2, 3, 1, 0), 'reflect'); F.pad(x, (2, 3), 'replicate'); x[1:2] @ y[1:].t(); y[1:] @ x[1]
     F.linear(x[1:3], y[1:], y[1, :3]); x[1].dot(y[1]); x[1:, None] @ y[1:, :, None]
     F.scaled_dot_product_attention(x[None, 1:, None], y[None, None, 1:], y[None, None, 1:], enable_gqa=True)
 """
 INDEXED_WIDE = """
     x.scatter_add(0, i, y); x.index_put((i[0],), y[1], True); F.cross_entropy(x[1:], i[1:, 0], ignore_index=1)
-    F.nll_loss(x, i[:, 0], y[1].abs(), reduction='none'); aten.embedding_dense_backward(y, i[:, 0], 5, 1, False)
+    F.nll_loss(x, i[:, 0], y[1].abs(), reduction='none')
+    aten.embedding_dense_backward(y, i[:, 0], 5, 1, False)
     F.interpolate(image, scale_factor=2); F.interpolate(image[..., 2:, :], scale_factor=4, mode='bilinear')
     aten.nll_loss_backward(y[1, 0], x, i[:, 0], None, 1, 2, y[1, 1])
 """
@@ -172,6 +188,20 @@ def test_against_eager(dtype, is_strided, monkeypatch):
     assert not faults, "\n".join(faults)
     # Divisions that round each step to 16 bits, and negative numbers that a byte cannot hold.
     assert counts["eager_ops"] == {torch.bfloat16: 3, torch.half: 3, torch.uint8: 3}.get(dtype, 0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float, torch.double, torch.bfloat16], ids=str)
+def test_decompositions_against_eager(dtype):
+    arguments, tolerance = operands(dtype, False), TOLERANCES[dtype]
+    expressions = [one for one in split(DECOMPOSED) if is_valid(one, arguments)]
+    assert len(expressions) > 30
+    function, faults = function_of(expressions), []
+    for expression, actual, expected in zip(
+        expressions, compiled(function)(*arguments), function(*arguments), strict=True
+    ):
+        if not torch.allclose(actual.double(), expected.double(), tolerance, tolerance, equal_nan=True):
+            faults.append(expression)
+    assert not faults
 
 
 def test_every_operator_of_the_table_was_tried():

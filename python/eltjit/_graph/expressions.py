@@ -147,7 +147,7 @@ class Chance(Expr):
 
 
 class Lookup(Expr):
-    """The elements of its first operand, from memory. The others broadcast, and are an index for each axis."""
+    """Elements of its first operand, from memory. The others broadcast, and are an index for each axis."""
 
     def __init__(self, table: Expr, indices: Sequence[Expr], shape: Sequence[Size], outside: float) -> None:
         super().__init__(table.dtype, shape, [table, *indices])

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy
-from numpy._core.umath import clip as clip_ufunc
+from numpy._core.umath import clip as clip_ufunc  # type: ignore[attr-defined]
 
 from eltjit._graph import building
 from eltjit._graph.expressions import Unsupported

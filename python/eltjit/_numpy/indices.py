@@ -58,7 +58,7 @@ def _by_arrays(x: Traced, items: tuple[Any, ...]) -> Traced:
         raise Unsupported
     slices: list[Any] = []
     arrays: list[Expr | None] = []
-    for item in (one for item in items for one in ([slice(None)] * skipped if item is ... else [item])):
+    for item in (one for given in items for one in ([slice(None)] * skipped if given is ... else [given])):
         is_array = item is not None and type(item) is not slice
         arrays.append(checked(x, item, sum(one is not None for one in slices)) if is_array else None)
         slices.append(slice(None) if is_array else item)

@@ -16,12 +16,12 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from eltjit._core import DType
 from eltjit._graph import building, lookups
+from eltjit._graph.arithmetic import is_real
 from eltjit._graph.expressions import Expr, Unsupported
 from eltjit._graph.sizes import hint, product
 from eltjit._numpy import samples
 from eltjit._numpy.traced import Traced, is_traced, new_like, sampled
 from eltjit._operators import fn
-from eltjit._graph.arithmetic import is_real
 from eltjit._program import Value, cast
 from eltjit._tracing.numbers import concrete
 from eltjit._types import FLOATS, working_type

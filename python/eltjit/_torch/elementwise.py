@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable, Collection
 from typing import Any, TypeAlias
 
+import numpy
 import torch
 
 from eltjit._core import DType
@@ -345,6 +346,10 @@ TABLE: dict[str, Entry] = {
     "softplus": elementwise(_softplus, precise=ANY),
     "threshold_backward": elementwise(
         lambda gradient, x, limit: fn.select(x <= limit, 0, gradient), precise=[2]
+    ),
+    # Eager's sixth is an f32 in every type.
+    "hardsigmoid_backward": elementwise(
+        lambda gradient, x: fn.select(abs(x) < 3, gradient * float(numpy.float32(1 / 6)), 0)
     ),
     "sigmoid_backward": elementwise(lambda gradient, y: gradient * (1 - y) * y),
     "tanh_backward": elementwise(lambda gradient, y: gradient * (1 - y * y)),

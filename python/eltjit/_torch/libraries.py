@@ -20,7 +20,7 @@ aten, onednn = torch.ops.aten, torch.ops.mkldnn
 CONVOLUTIONS = {"convolution": 1, "convolution_backward": 2}
 # Up to so many rows, a product spends much of its time on packing the weight.
 FEW_ROWS = 32
-NO_ACTIVATION = ("none", [], "")
+NO_ACTIVATION: tuple[Any, ...] = ("none", [], "")
 
 # A function, and its arguments as nodes of the graph.
 Replacement = tuple[Callable[..., Any], Sequence[Any]]

@@ -302,6 +302,8 @@ class TorchTrace(Trace):
             self.needs_values(
                 [*map(self.read, tensors)], f"the result of {name}", "use torch.where to keep the shape"
             )
+        if name == "native_batch_norm" and arguments[3] is not None and arguments[5]:
+            give_up("batch norm changes its running statistics")
         if operator_._schema.is_mutable:
             return self._mutate(operator_, arguments, keywords)
         example = operator_(*arguments, **keywords)
