@@ -64,9 +64,9 @@ std::string normalised(std::string_view text) {
 std::string text_of(std::int64_t extent) {
   if (DerivedExtent::is(extent)) {
     const auto [slot, added, divisor] = DerivedExtent::of(extent);
-    const std::string sum =
-        "(" + text_of(dynamic(slot)) + (added < 0 ? "" : "+") + std::to_string(added) + ")";
-    return divisor == 1 ? sum : sum + "/" + std::to_string(divisor);
+    std::string text = "(";
+    text.append(text_of(dynamic(slot))).append(added < 0 ? "" : "+").append(std::to_string(added)) += ')';
+    return divisor == 1 ? text : text.append("/").append(std::to_string(divisor));
   }
   return is_dynamic(extent) ? "dynamic(" + std::to_string(slot_of(extent)) + ")" : std::to_string(extent);
 }

@@ -40,7 +40,7 @@ inline constexpr std::array rooms{
     Room{1, 1, 0, 0, 0, 4 << 10, 4 << 10, 0, 8 << 10, false, true, false},
 };
 
-// Thrown for a schedule that needs too many tensors or too much stack.
+// Thrown for a schedule that needs too many tensors or run-time addresses, or too much stack.
 struct DoesNotFit {};
 
 // Generation must stay well under a second and 256 MiB. Its work is counted in instructions.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "jit/limits.hpp"
+
 namespace eltjit::jit {
 
 RoutineBuilder::RoutineBuilder(const Target& target, bool hoists, TensorSet steady)
@@ -81,8 +83,7 @@ int RoutineBuilder::number_of(const Pointer& pointer) {
   if (pointer.tensor >= 0 && pointer.displacement == 0 && pointer.lane < 0) return pointer.tensor;
   std::vector<Pointer>& known = routine_.further_pointers;
   const auto index = std::ranges::find(known, pointer) - known.begin();
-  if (index == UINT16_MAX - max_pass_tensors)
-    throw Error(Error::Code::unsupported, "the run-time strides make too many different addresses");
+  if (index == UINT16_MAX - max_pass_tensors) throw DoesNotFit{};
   if (index == std::ssize(known)) known.push_back(pointer);
   return max_pass_tensors + static_cast<int>(index);
 }
