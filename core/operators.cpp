@@ -18,6 +18,12 @@ Shares extremum(Op op, const Value& x, const Value& y, const Value& g) {
   return {tie_share(op, share_of_x, x, y, g), tie_share(op, share_of_y, x, y, g)};
 }
 
+Shares abs_shares(const Site& at) {
+  const Value is_negative = at.x < 0.0F;
+  const Value negated = -at.g;
+  return {select(is_negative, negated, select(at.x > 0.0F, at.g, 0.0F))};
+}
+
 Shares clamp_shares(const Site& at) {
   const Shares upper = extremum(Op::min, max(at.x, at.y), at.z, at.g);
   const Shares lower = extremum(Op::max, at.x, at.y, *upper[0]);
@@ -85,7 +91,7 @@ constexpr std::array<Operator, 69> table{{
     {Op::max, "max", xy, arithmetic, exact, [](At s) { return extremum(Op::max, s.x, s.y, s.g); }},
     {Op::tanh, "tanh", x, floating, {1.2, 4, tanh_bounds}, [](At s) -> Shares { return {s.g * fma(-s.result, s.result, 1.0F)}; }},
     {Op::neg, "neg", x, arithmetic, exact, [](At s) -> Shares { return {-s.g}; }},
-    {Op::abs, "abs", x, arithmetic, exact, [](At s) -> Shares { return {select(s.x < 0.0F, -s.g, select(s.x > 0.0F, s.g, 0.0F))}; }},
+    {Op::abs, "abs", x, arithmetic, exact, abs_shares},
     {Op::sqrt, "sqrt", x, floating, exact, [](At s) -> Shares { return {s.g / (s.result + s.result)}; }},
     {Op::rsqrt, "rsqrt", x, floating, {1.5, 4}, [](At s) -> Shares { return {rsqrt_gradient(s.x, s.result, s.g)}; }},
     {Op::fma, "fma", xyz, arithmetic, exact, [](At s) -> Shares { return {s.g * s.y, s.g * s.x, s.g}; }},

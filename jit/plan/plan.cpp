@@ -122,8 +122,9 @@ Plan make_plan(const core::Problem& problem, const Target& target, const Room& r
     plan.parts = std::make_shared<Parts>(split_into_parts(problem, unknowns, room));
     plan_parts(plan, target, room, budget);
   } else {
-    with_context(plan, problem, space_of(problem, unknowns), argument_tensors(problem, unknowns), target,
-                 room, budget, [&](const Context& context) { add_variants(plan, context); });
+    const Space space = space_of(problem, unknowns);  // First, since unknowns are numbered as they are met.
+    with_context(plan, problem, space, argument_tensors(problem, unknowns), target, room, budget,
+                 [&](const Context& context) { add_variants(plan, context); });
   }
   return plan;
 }

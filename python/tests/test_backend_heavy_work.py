@@ -54,6 +54,7 @@ def test_depthwise_convolutions_are_fused(stride, padding, dilation):
         lambda x, i: x.scatter(1, i[None], 1),
         lambda x, i: x.index_put((i,), x[0], True),
         lambda x, i: F.cross_entropy(x[:2], i),
+        lambda x, i: torch.ops.aten.embedding_dense_backward(x[:2], i, 3, -1, False),
         lambda x, i: 7 // (i - 3),
     ],
 )

@@ -93,12 +93,13 @@ def _embedding_backward(
 ) -> Expr:
     if by_count or ids.dtype is not DType.s64:
         raise Unsupported
-    # The forward operator has checked the indices.
+    # Eager passes over a stray index here, as over that of the padding.
     indices, space = lookups.advanced_indices(site.shape, [ids])
+    terms, work = [indices[0], site.operand(words, DType.s64), gradient], [DType.s64, DType.s64, site.dtype]
+    gradient = compute(
+        lambda i, n, g: fn.select((i != padding) & (i >= 0) & (i < n), g, 0), terms, site.dtype, work=work
+    )
     indices[0] = lookups.index_of(site.context.graph, lambda i, n: fn.clamp(i, 0, n - 1), indices[0], words)
-    if padding >= 0:
-        terms = [indices[0], gradient]
-        gradient = compute(lambda i, g: fn.select(i == padding, 0, g), terms, site.dtype, work=[None, None])
     return lookups.scattered(None, indices, gradient, space, site.shape, site.strides)
 
 
