@@ -89,7 +89,7 @@ TEST_P(Contract, FunctionsInF64FollowLibm) {
   }
   const Numbers all = tensor_of({DType::f64, {std::ssize(x)}}, x).numbers();
   for (const core::Operator& known : core::operators()) {
-    if (known.is_exact()) continue;
+    if (known.is_exact() || (known.op == Op::atan2 && has_coarse_truth(known.op, DType::f64))) continue;
     x = all;
     std::erase_if(x, [&](long double value) {
       return is_misemulated(known.op, DType::f64, {GetParam()}, static_cast<double>(value));

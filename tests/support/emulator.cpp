@@ -66,9 +66,9 @@ bool ignores_a_shift_by_64(Backend backend) { return backend == Backend::avx512 
 
 bool has_coarse_truth(Op op, DType type) {
   if (type != DType::f64) return false;
-  if (std::ranges::count(std::array{Op::log, Op::log2, Op::log10, Op::log1p, Op::softplus, Op::mish}, op) ==
-      0)
-    return false;
+  constexpr std::array affected{Op::log,   Op::log2,  Op::log10, Op::log1p, Op::softplus, Op::mish, Op::asinh,
+                                Op::acosh, Op::atanh, Op::asin,  Op::acos,  Op::atan,     Op::atan2};
+  if (std::ranges::count(affected, op) == 0) return false;
   // The logarithms of a number and of its root, where the fault is large and small.
   const volatile long double root = 1.1875L;
   return std::abs(std::log(root * root) - 2 * std::log(root)) > 0x1p-58L;

@@ -22,7 +22,8 @@ bool is_misemulated(Op op, DType type, const Options& options, double x);
 // Its vpsravq takes a count of 64 for 0.
 bool ignores_a_shift_by_64(Backend backend);
 
-// Its x87 logarithm has 50 bits, too few for long double to judge an f64 function that needs one.
+// Its x87 logarithm and arctangent have 50 bits or fewer, too few for long double to judge an f64 function
+// that needs one.
 bool has_coarse_truth(Op op, DType type);
 
 }  // namespace eltjit::test
