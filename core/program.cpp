@@ -161,7 +161,7 @@ Value Program::input(const Desc& desc, const Value& outside) {
   return core::reporting_bad_alloc([&] {
     Builder builder(ProgramAccess::writable_graph(*this));
     const Value other = builder.value(builder.node(outside, core::value_type_of(desc.type())));
-    const Value elements = input(desc);
+    Value elements = input(desc);
     if (detail::DescAccess::steps(desc).empty()) return elements;
     const Node inside{
         .kind = Node::Kind::inside, .type = DType::boolean, .payload = graph_->inputs().size() - 1};

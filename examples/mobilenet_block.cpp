@@ -189,7 +189,12 @@ bool agree(const char* name, const Floats& ours, const Floats& theirs) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::int64_t batch = argc > 1 ? std::max(std::atoi(argv[1]), 1) : 8;
+  char* end = nullptr;
+  const std::int64_t batch = std::strtol(argc > 1 ? argv[1] : "8", &end, 10);
+  if (argc > 2 || *end != '\0' || batch < 1 || batch > 1024) {
+    std::fputs("usage: mobilenet_block [batch, from 1 to 1024]\n", stderr);
+    return 2;
+  }
   const Tensors tensors{{DType::f32, {batch, channels, side, side}, "nChw16c"},
                         {DType::f32, {batch, channels, 1, 1}, "nChw16c"}};
   Results ours(tensors), theirs(tensors);

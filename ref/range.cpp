@@ -108,8 +108,10 @@ Range apply_function(Op op, DType type, const Ranges& operands, std::span<const 
   // The sign of a negative number's power, and whether it has one, changes at every integer.
   if (op == Op::pow && std::signbit(x.low) && is_spread(operands[1])) return Range::whole(type);
   // Between two poles, a tangent only rises.
-  if (op == Op::tan && is_spread(&x) && !(x.high - x.low < 3 && std::tan(x.low) <= std::tan(x.high)))
-    return Range::whole(type);
+  if (op == Op::tan && is_spread(&x)) {
+    const bool rises = x.high - x.low < 3 && std::tan(x.low) <= std::tan(x.high);
+    if (!rises) return Range::whole(type);
+  }
   const bool waves = (op == Op::sin || op == Op::cos) && is_spread(&x);
   Range results;
   for_each_trial(op, operands, [&](const Point& at) {

@@ -34,7 +34,7 @@ struct OneDnnPooling {
   Window window;
 
   template <class Describe, class... Kind>
-  auto with(Describe describe, Kind... kind) const {
+  auto with(const Describe& describe, Kind... kind) const {
     return describe(kind..., algorithm, x, z, twice(window.stride), twice(window.size),
 #if DNNL_VERSION_MAJOR >= 3
                     twice(0),
@@ -52,7 +52,7 @@ struct OneDnnConvolution {
   Window window;
 
   template <class Describe, class... Parameters>
-  auto with(Describe describe, const Parameters&... parameters) const {
+  auto with(const Describe& describe, const Parameters&... parameters) const {
     return describe(parameters..., z, twice(window.stride), twice(window.padding), twice(window.padding));
   }
   auto forward(dnnl::prop_kind kind, const dnnl::primitive_attr& attributes = {}) const {

@@ -23,7 +23,7 @@ struct Piece {
 // The values that a border's index takes within one trip of a loop, less what the open loops add.
 struct Span {
   // Widens it by so many indices of a loop.
-  void add(const Loop& loop, Size extent);
+  void add(const Loop& loop, Size count);
 
   int counter;
   Size low, high;

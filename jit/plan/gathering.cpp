@@ -13,8 +13,8 @@ std::optional<Gathering> Gathering::of(const Whole& whole, const Memory& target,
   for_each_member(taps, [&](int axis) { made.dims_[axis] = 1; });
   for (std::size_t own = 0; own < made.axes_.size(); ++own) {
     const auto [windows, stride] = made.axes_[own];
-    if (stride < 1 || stride > Tuning::max_taps || (made.stores_ *= stride) > Tuning::max_taps)
-      return std::nullopt;
+    if (stride < 1 || stride > Tuning::max_taps / made.stores_) return std::nullopt;
+    made.stores_ *= stride;
     if (windows < 0) continue;
     if (contains(made.windows_, windows)) return std::nullopt;
     made.windows_ |= only(windows);

@@ -39,7 +39,7 @@ class Gathering {
       : whole_(&whole), target_(&target), shares_(shares), taps_(taps), dims_(whole.problem.dims) {}
 
   bool take_axes(std::int32_t share);
-  std::optional<Value> gather(PartBuilder& part, Translator& translator, std::int32_t share,
+  std::optional<Value> gather(PartBuilder& part, Translator& translator, std::int32_t id,
                               const core::Extents& remainders) const;
 
   const Whole* whole_;

@@ -217,7 +217,7 @@ std::optional<Value> Translator::reduce(const Node& node, Point point) {
     if (node.operands[1] >= 0) positions.push_back(operand(node.operands[1], tap));
   });
   if (lacks_operand_) return {};
-  const Value term = terms.size() == 1 ? terms[0] : combine(node, terms, positions);
+  Value term = terms.size() == 1 ? terms[0] : combine(node, terms, positions);
   if (looped == 0) return term;
   core::Builder& nodes = part_.nodes();
   return nodes.value({.kind = node.kind,

@@ -40,7 +40,7 @@ ON_FLOATS = """
     F.gelu(x.clamp(-9, 9), approximate='tanh'); x.addcmul(y, y, value=0.5); x.addcdiv(y, y)
     x.clamp(-9, 9).lerp(y.clamp(-9, 9), 0.7); x % y; F.glu(x); aten.threshold_backward(y, x, 0)
     aten.sigmoid_backward(y, x); aten.tanh_backward(y, x); aten.silu_backward(y, x)
-    aten.hardsigmoid_backward(y, x)
+    aten.hardsigmoid_backward(y[0], x[0])
     aten.native_dropout_backward(x[0], y[0] > 0, 2.0); torch._foreach_mul([x, y], 3)[1]
     torch._foreach_norm([x, y])[0]; x.logsumexp(1); aten._safe_softmax(x, 1)
     F.batch_norm(x.contiguous(), y[0], y[1].abs(), y[2], y[3])
@@ -52,7 +52,7 @@ DECOMPOSED = """
     F.threshold(x, 0.5, 2); F.hardshrink(x); F.softshrink(x); F.celu(x, 0.5); F.logsigmoid(x)
     F.prelu(x, y[1, :1])
     F.huber_loss(x, y, reduction='none'); F.smooth_l1_loss(x, y, reduction='none')
-    x.deg2rad(); x.rad2deg(); x.isposinf(); x.isneginf(); x.count_nonzero(1); x.aminmax(dim=1)[0]
+    x.deg2rad(); x.rad2deg(); x.isposinf(); x.isneginf(); x.count_nonzero(1)
     x.roll(3, 1)
     x.renorm(2, 0, 1); x.dist(y); x.trace(); x.addr(y[:, 1], y[1]); x[:, 8:11].cross(y[:, :3], 1)
 """

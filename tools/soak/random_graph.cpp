@@ -84,7 +84,7 @@ void RandomGraph::add_operation() {
   // A graph that is NaN everywhere would show nothing.
   if (op == Op::asin || op == Op::acos || op == Op::atanh) operands[0] = clamp(operands[0] * 0.25F, -1, 1);
   // The sign of a NaN is not promised.
-  if (op == Op::copysign) operands[1] = select(operands[1] == operands[1], operands[1], 1);
+  if (op == Op::copysign) operands[1] = select(call(Op::ne, {operands[1], operands[1]}), 1, operands[1]);
   const bool wants_positive = op == Op::sqrt || op == Op::rsqrt || op == Op::log || op == Op::log2 ||
                               op == Op::log10 || op == Op::log1p || op == Op::pow;
   if (wants_positive && random_.chance(85)) operands[0] = abs(operands[0]);

@@ -23,14 +23,14 @@ from eltjit._torch.site import Site
 TABLE = elementwise.TABLE | reductions.TABLE | views.TABLE | indexing.TABLE | products.TABLE | windows.TABLE
 # PyTorch writes these in terms of the table's operators.
 DECOMPOSED = """
-    _log_softmax_backward_data _prelu_kernel _softmax_backward_data addr aminmax binary_cross_entropy
+    _log_softmax_backward_data _prelu_kernel _softmax_backward_data addr binary_cross_entropy
     binary_cross_entropy_with_logits block_diag celu channel_shuffle count_nonzero deg2rad diag_embed dist
     elu_backward eye fmax fmin frac gelu_backward glu hardshrink hardswish_backward hardtanh_backward
     heaviside huber_loss isneginf isposinf leaky_relu_backward linalg_cross log_sigmoid_forward logaddexp
     logaddexp2 logit mish_backward mse_loss mse_loss_backward nan_to_num nansum narrow_copy
     native_batch_norm_backward native_group_norm_backward native_layer_norm_backward pixel_shuffle
     pixel_unshuffle rad2deg renorm roll rot90 sinc smooth_l1_loss softplus_backward softshrink special_entr
-    special_xlog1py threshold trace unsafe_split vdot xlogy
+    special_xlog1py threshold trace vdot xlogy
 """
 # A trial on small tensors cannot show anything of these, or would draw random numbers.
 UNTRIED = {"arange", "native_dropout", "native_group_norm", "embedding_dense_backward", *windows.TABLE}

@@ -24,7 +24,15 @@ DIFFERENTIABLE = frozenset(
     """.split()
 )
 # Their fake results lie in another order than the real ones, which decides whether a reshape is a view.
-MISJUDGED_ORDER = ("copysign", "floor_divide", "logical_and", "logical_or", "logical_xor", "pow.Scalar")
+MISJUDGED_ORDER = (
+    "copysign",
+    "hardsigmoid_backward",
+    "floor_divide",
+    "logical_and",
+    "logical_or",
+    "logical_xor",
+    "pow.Scalar",
+)
 # These hand their numbers on to one ATen operator, unchanged and in order.
 PASS_NUMBERS_ON = frozenset(
     """
