@@ -81,9 +81,10 @@ void RoutineBuilder::assign(Vec variable, Vec value) {
 
 int RoutineBuilder::number_of(const Pointer& pointer) {
   if (pointer.tensor >= 0 && pointer.displacement == 0 && pointer.lane < 0) return pointer.tensor;
+  constexpr int max_pointers = 8192;  // Each is found by a search of the others.
   std::vector<Pointer>& known = routine_.further_pointers;
   const auto index = std::ranges::find(known, pointer) - known.begin();
-  if (index == UINT16_MAX - max_pass_tensors) throw DoesNotFit{};
+  if (index == max_pointers) throw DoesNotFit{};
   if (index == std::ssize(known)) known.push_back(pointer);
   return max_pass_tensors + static_cast<int>(index);
 }
